@@ -1,0 +1,247 @@
+package policy
+
+import (
+	"net"
+	"net/netip"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Op is a kind of act that a policy judges.
+type Op uint8
+
+const (
+	// Read opens a file for reading. Listing a folder is always allowed.
+	Read Op = iota
+	// Write opens an existing file for writing, or truncates it.
+	Write
+	// SetMetadata changes mode, owner, times or extended attributes.
+	SetMetadata
+	// Mkdir makes a folder.
+	Mkdir
+	// Remove deletes a file or an empty folder.
+	Remove
+	// Create puts a regular file at a path.
+	Create
+	// Move takes something from a path by rename or link, or puts there
+	// anything that is neither a regular file nor a new folder.
+	Move
+	// ConnectTCP connects straight to Addr and Port.
+	ConnectTCP
+	// SendUDP sends datagrams to Addr and Port.
+	SendUDP
+	// ConnectUnix connects to the socket at Path, or @name if abstract.
+	ConnectUnix
+	// ConnectProxy asks the proxy for Host and Port. If Addr is set, it is
+	// what Host resolved to.
+	ConnectProxy
+)
+
+// Request is one act to judge.
+type Request struct {
+	Op Op
+	// Path is absolute and clean, and no folder on the way is a symlink.
+	Path string
+	// Host is a result of ParseHost.
+	Host string
+	Addr netip.Addr
+	Port uint16
+	// Own is set if the sandbox itself made the listener, or the entry of
+	// the shared memory folder.
+	Own bool
+	// OnHost is set if Addr belongs to one of this machine's interfaces.
+	OnHost bool
+}
+
+// Verb names the act in a message: read, write or connect.
+func (q Request) Verb() string {
+	switch {
+	case q.Op == Read:
+		return "read"
+	case q.Op < ConnectTCP:
+		return "write"
+	}
+	return "connect"
+}
+
+// Target names what the act is done to.
+func (q Request) Target() string {
+	if q.Path != "" {
+		return q.Path
+	}
+	host := q.Host
+	if host == "" {
+		host = q.Addr.Unmap().String()
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(q.Port)))
+}
+
+// Decision is the answer to a Request.
+type Decision struct {
+	Allowed bool
+	// Rule is the path rule that decided, if one did.
+	Rule *Rule
+	// Why is the reason in a few words.
+	Why string
+	// Flag and Value are the narrowest flag that would allow a denied act.
+	// Flag is empty if none would, and Value if the flag takes none.
+	Flag, Value string
+}
+
+// Decide judges one act. It is safe for concurrent use.
+func (r *Resolved) Decide(q Request) Decision {
+	switch q.Op {
+	case Read:
+		return r.decideRead(q.Path)
+	case ConnectTCP, SendUDP:
+		return r.decideAddress(q)
+	case ConnectUnix:
+		return r.decideSocket(q)
+	case ConnectProxy:
+		return r.decideHost(q)
+	}
+	return r.decideWrite(q)
+}
+
+// ruleFor returns the highest rule that covers p, other than the silent ones.
+func (r *Resolved) ruleFor(p string, silent Effect) *Rule {
+	folded := Fold(p)
+	for i := len(r.Rules) - 1; i >= 0; i-- {
+		if rule := &r.Rules[i]; rule.Effect != silent && rule.covers(p, folded) {
+			return rule
+		}
+	}
+	return nil
+}
+
+func (r *Resolved) decideRead(p string) Decision {
+	rule := r.ruleFor(p, Protected)
+	switch {
+	case rule == nil:
+		return Decision{Allowed: true, Why: "readable by default"}
+	case rule.Effect == Hidden:
+		return denyBy(rule, "--read", p)
+	}
+	return Decision{Allowed: true, Rule: rule, Why: rule.Why}
+}
+
+func (r *Resolved) decideWrite(q Request) Decision {
+	if q.Own && r.SharedMemory != "" && q.Path != r.SharedMemory && Within(q.Path, r.SharedMemory) {
+		return Decision{Allowed: true, Why: "shared memory that ends with the run"}
+	}
+	rule := r.ruleFor(q.Path, Readable)
+	if rule == nil || rule.Effect.Denies() {
+		d := Decision{Why: "outside the writable paths", Flag: "--write", Value: q.Path}
+		if rule != nil {
+			d = denyBy(rule, "--write", q.Path)
+		} else if r.Policy.Name() == ReadOnly {
+			d.Why = "the policy is read-only"
+		}
+		if d.Flag != "" && r.Policy.Name() == ReadOnly {
+			d.Flag, d.Value = "--policy", string(WorkspaceWrite)
+		}
+		return d
+	}
+	if why := r.fixed(q, rule); why != "" {
+		return Decision{Rule: rule, Why: why}
+	}
+	return Decision{Allowed: true, Rule: rule, Why: rule.Why}
+}
+
+func denyBy(rule *Rule, flag, value string) Decision {
+	d := Decision{Rule: rule, Why: rule.Why}
+	if rule.Source != FromUser || rule.Glob == "" && value != rule.Path {
+		d.Flag, d.Value = flag, value
+	}
+	return d
+}
+
+// fixed says why a path that grant makes writable must still stay as it is, or
+// returns "". Rules follow names, so the names that they hang on cannot change.
+func (r *Resolved) fixed(q Request, grant *Rule) string {
+	top := q.Path == grant.Path
+	switch {
+	case grant.Source == FromDevices && q.Op != Write:
+		return "devices can only be opened"
+	case top && grant.Source == FromTemp,
+		top && q.Op == Remove && grant.Source == FromWorkspace,
+		// A symlink put here would redirect the next run's grant.
+		top && q.Op == Move:
+		return "the top of a writable path stays in place"
+	case q.Op == Move, q.Op == Create && !top:
+		folded := Fold(q.Path)
+		for i := range r.Rules {
+			rule := &r.Rules[i]
+			if (rule.Effect.Denies() || rule.Source != FromTemp) && rule.beneath(folded) {
+				return "it leads to " + rule.Path + ", which stays in place"
+			}
+		}
+	}
+	return ""
+}
+
+// beneath reports whether the rule hangs on a name inside the folder.
+func (r *Rule) beneath(foldedDir string) bool {
+	return Within(r.folded, foldedDir) && (r.Glob != "" || r.folded != foldedDir)
+}
+
+// DeniesBeneath reports whether a protected or hidden path could lie inside dir.
+func (r *Resolved) DeniesBeneath(dir string) bool {
+	folded := Fold(dir)
+	return r.GlobBeneath(dir) || slices.ContainsFunc(r.Rules, func(rule Rule) bool {
+		return rule.Effect.Denies() && rule.beneath(folded)
+	})
+}
+
+// GlobBeneath reports whether a glob could match inside dir. If so, moving dir
+// has to be judged by all that it holds.
+func (r *Resolved) GlobBeneath(dir string) bool {
+	folded := Fold(dir)
+	return slices.ContainsFunc(r.Rules, func(rule Rule) bool {
+		return rule.Glob != "" && rule.Effect.Denies() && (Within(folded, rule.folded) || Within(rule.folded, folded))
+	})
+}
+
+func (r *Resolved) decideAddress(q Request) Decision {
+	local := q.Addr.Unmap().IsLoopback()
+	switch {
+	case r.OpenNetwork():
+		return Decision{Allowed: true, Why: "--net"}
+	case local && r.Policy.AllowLocalhost:
+		return Decision{Allowed: true, Why: "--allow-localhost"}
+	case q.Op == SendUDP && local:
+		return Decision{Why: "UDP is closed", Flag: "--allow-localhost"}
+	case q.Op == SendUDP:
+		return Decision{Why: "UDP is closed", Flag: "--net"}
+	case q.Own:
+		return Decision{Allowed: true, Why: "the command's own server"}
+	case local && slices.Contains(r.Policy.AllowPorts, q.Port):
+		return Decision{Allowed: true, Why: "--allow-port"}
+	case local:
+		return Decision{Why: "the host's services are closed", Flag: "--allow-port", Value: strconv.Itoa(int(q.Port))}
+	case len(r.hosts) > 0:
+		return Decision{Why: "only the proxy leads out, and the program did not use it"}
+	}
+	return Decision{Why: "no network", Flag: "--allow-host", Value: hostFlag(q.Addr.Unmap().String(), q.Port)}
+}
+
+func (r *Resolved) decideSocket(q Request) Decision {
+	if q.Own {
+		return Decision{Allowed: true, Why: "the command's own socket"}
+	}
+	for _, allowed := range r.Sockets {
+		if q.Path == allowed || path.IsAbs(allowed) && Within(q.Path, allowed) {
+			return Decision{Allowed: true, Why: "--allow-socket"}
+		}
+	}
+	d := Decision{Why: "the host's sockets are closed"}
+	if !strings.ContainsRune(q.Path, 0) {
+		d.Flag, d.Value = "--allow-socket", q.Path
+	}
+	return d
+}
+
+// OpenNetwork reports whether all IP traffic is allowed.
+func (r *Resolved) OpenNetwork() bool { return r.Policy.Net && len(r.Policy.AllowHosts) == 0 }

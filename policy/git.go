@@ -1,0 +1,240 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/sbx/sbx/policy/internal/gitconfig"
+)
+
+const (
+	maxGitFile   = 1 << 20 // bytes of a config, .gitmodules or .git file
+	maxIncludes  = 10      // git's own bound on nested includes
+	maxGitReads  = 10_000  // files and folders read for one run
+	whyGitRunsIt = "git runs what it holds"
+)
+
+// protectEnclosingRepository protects the repository that top is, or is part
+// of. Its hooks and submodules can lie in top even if its .git does not.
+func (b *builder) protectEnclosingRepository(top string) error {
+	for dir := top; dir != "/"; dir = path.Dir(dir) {
+		at := b.trace(dir + "/.git")
+		// Anyone can leave a .git in /tmp, and git itself would not trust it.
+		if at.err == nil && (dir == top || !isSticky(b.trace(dir))) {
+			return b.protectRepository(dir)
+		}
+	}
+	return nil
+}
+
+// protectRepository protects all that git, run in the working tree, would
+// execute or take its settings from.
+func (b *builder) protectRepository(tree string) error {
+	if b.seen[tree] {
+		return nil
+	}
+	b.seen[tree] = true
+	gitDir := b.protect(tree+"/.git", whyRepository)
+	if !gitDir.isDir() {
+		target, err := b.readPointer(gitDir.path, "gitdir: ")
+		if err != nil || target == "" {
+			return err
+		}
+		gitDir = b.protect(absolute(target, tree, ""), whyRepository)
+	}
+	common := gitDir
+	if target, err := b.readPointer(gitDir.path+"/commondir", ""); err != nil {
+		return err
+	} else if target != "" {
+		common = b.protect(absolute(target, gitDir.path, ""), whyRepository)
+	}
+	if err := b.protectHooks(common.path + "/hooks"); err != nil {
+		return err
+	}
+	for _, config := range append(b.userGitConfigs(), common.path+"/config", gitDir.path+"/config.worktree") {
+		if err := b.protectConfig(config, tree, 0); err != nil {
+			return err
+		}
+	}
+	if err := b.protectListedSubmodules(tree); err != nil {
+		return err
+	}
+	return b.protectStoredSubmodules(gitDir.path + "/modules")
+}
+
+func (b *builder) userGitConfigs() []string {
+	configs := []string{"/etc/gitconfig"}
+	if b.home != "" {
+		configs = append(configs, b.home+"/.gitconfig", b.home+"/.config/git/config")
+	}
+	if dir := b.env.get("XDG_CONFIG_HOME"); path.IsAbs(dir) {
+		configs = append(configs, dir+"/git/config")
+	}
+	if file := b.env.get("GIT_CONFIG_GLOBAL"); path.IsAbs(file) {
+		configs = append(configs, file)
+	}
+	return configs
+}
+
+// protectConfig protects a config file, its includes whatever their condition,
+// and the hooks folder that any of them names.
+func (b *builder) protectConfig(file, tree string, depth int) error {
+	b.protectLinked(file, depth > 0)
+	settings, err := b.readConfig(file)
+	if err != nil {
+		return err
+	}
+	for _, s := range settings {
+		switch {
+		case s.Value == "":
+		case s.Section == "core" && s.Key == "hookspath":
+			dir := b.protect(absolute(s.Value, tree, b.home), whyGitRunsIt).path
+			// Husky's hooks are stubs that run the scripts one folder up.
+			if husky, ok := strings.CutSuffix(dir, "/.husky/_"); ok {
+				b.protect(husky+"/.husky", whyGitRunsIt)
+			}
+			err = b.protectHooks(dir)
+		case (s.Section == "include" || s.Section == "includeif") && s.Key == "path" && depth < maxIncludes:
+			err = b.protectConfig(absolute(s.Value, path.Dir(file), b.home), tree, depth+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// protectLinked protects p unless it is a plain part of a repository, which
+// has one rule for all of it so that one flag can lift that.
+func (b *builder) protectLinked(p string, always bool) trail {
+	at := b.trace(p)
+	if always || len(at.links) > 0 || !b.protected[path.Dir(at.path)] {
+		b.protect(p, whyGitRunsIt)
+	}
+	return at
+}
+
+func (b *builder) protectHooks(dir string) error {
+	entries, err := b.list(b.protectLinked(dir, false))
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			b.protect(dir+"/"+entry.Name(), whyGitRunsIt)
+		}
+	}
+	return err
+}
+
+// protectListedSubmodules follows .gitmodules.
+func (b *builder) protectListedSubmodules(tree string) error {
+	settings, err := b.readConfig(tree + "/.gitmodules")
+	for _, s := range settings {
+		if s.Section == "submodule" && s.Key == "path" && err == nil {
+			err = b.protectSubmodule(tree + "/" + s.Value)
+		}
+	}
+	return err
+}
+
+// protectStoredSubmodules follows the repository's own records, since an
+// earlier run could have edited .gitmodules.
+func (b *builder) protectStoredSubmodules(dir string) error {
+	entries, err := b.list(b.trace(dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		module := dir + "/" + entry.Name()
+		settings, err := b.readConfig(module + "/config")
+		if err == nil && settings == nil {
+			err = b.protectStoredSubmodules(module) // a name with a slash in it
+		}
+		for _, s := range settings {
+			if s.Section == "core" && s.Key == "worktree" && err == nil {
+				err = b.protectSubmodule(absolute(s.Value, module, ""))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// protectSubmodule covers one that is not checked out, too: git would enter a
+// repository that appeared there.
+func (b *builder) protectSubmodule(dir string) error {
+	b.protect(dir+"/.git", whyRepository)
+	return b.protectRepository(b.trace(dir).path)
+}
+
+func (b *builder) list(dir trail) ([]fs.DirEntry, error) {
+	if !dir.isDir() {
+		return nil, nil
+	}
+	if err := b.countRead(); err != nil {
+		return nil, err
+	}
+	return os.ReadDir(dir.path)
+}
+
+func (b *builder) countRead() error {
+	if b.gitReads++; b.gitReads > maxGitReads {
+		return fmt.Errorf("its repositories have more than %d settings files", maxGitReads)
+	}
+	return nil
+}
+
+func (b *builder) readPointer(file, prefix string) (string, error) {
+	text, err := b.readGitFile(file)
+	target, ok := strings.CutPrefix(strings.TrimRight(text, "\r\n"), prefix)
+	if !ok {
+		return "", err
+	}
+	return target, err
+}
+
+func (b *builder) readConfig(file string) ([]gitconfig.Setting, error) {
+	if settings, ok := b.configs[file]; ok {
+		// Includes that repeat multiply, even if each is read once.
+		if settings == nil {
+			return nil, nil
+		}
+		return settings, b.countRead()
+	}
+	text, err := b.readGitFile(file)
+	settings := gitconfig.Parse(text)
+	b.configs[file] = settings
+	return settings, err
+}
+
+// readGitFile returns "" for what git could not use either.
+func (b *builder) readGitFile(file string) (string, error) {
+	at := b.trace(file)
+	if at.err != nil || !at.mode.IsRegular() {
+		return "", nil
+	}
+	if err := b.countRead(); err != nil {
+		return "", err
+	}
+	f, err := os.OpenFile(at.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrPermission) && !b.inRoot(at.path) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxGitFile+1))
+	if len(data) > maxGitFile {
+		return "", fmt.Errorf("%q is larger than 1 MiB", file)
+	}
+	return string(data), err
+}

@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// mount shows the folder root of a file system at point.
+type mount struct{ device, root, point, kind string }
+
+// kernelFileSystems are as dangerous inside a workspace, in a chroot say, as
+// in their usual place.
+var kernelFileSystems = []string{"proc", "sysfs", "cgroup", "cgroup2", "debugfs", "tracefs", "securityfs", "binfmt_misc"}
+
+// addMountAliases repeats each deny wherever a bind mount shows the same files.
+// WSL2, for one, shows the whole root file system a second time under /mnt.
+func (b *builder) addMountAliases() error {
+	if b.host.OS != "linux" || runtime.GOOS != "linux" {
+		return nil
+	}
+	text, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return fmt.Errorf("cannot list the mounts: %w: sbx needs /proc mounted", err)
+	}
+	b.alias(parseMounts(string(text)))
+	return nil
+}
+
+func parseMounts(text string) []mount {
+	var mounts []mount
+	for line := range strings.Lines(text) {
+		before, after, _ := strings.Cut(line, " - ")
+		kind, _, _ := strings.Cut(after, " ")
+		if f := strings.SplitN(before, " ", 6); len(f) == 6 {
+			mounts = append(mounts, mount{f[2], unescapeMount(f[3]), unescapeMount(f[4]), kind})
+		}
+	}
+	return mounts
+}
+
+func unescapeMount(p string) string {
+	if !strings.Contains(p, `\`) {
+		return p
+	}
+	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(p)
+}
+
+// mountOf returns the index of the mount that p is on, or -1.
+func mountOf(mounts []mount, p string) int {
+	found := -1
+	for i, m := range mounts {
+		if Within(p, m.point) && (found < 0 || len(m.point) >= len(mounts[found].point)) {
+			found = i
+		}
+	}
+	return found
+}
+
+func rebase(p, from, to string) string { return path.Join(to, p[len(from):]) }
+
+func (b *builder) alias(mounts []mount) {
+	var aliases []Rule
+	count := make(map[string]int, len(mounts))
+	for _, m := range mounts {
+		count[m.device]++
+		if slices.Contains(kernelFileSystems, m.kind) && b.inRoot(m.point) {
+			aliases = append(aliases, Rule{Effect: Protected, Path: m.point, Why: "the kernel's folders are read-only"})
+		}
+	}
+	if len(count) < len(mounts) {
+		for _, rule := range b.Rules {
+			if !rule.Effect.Denies() {
+				continue
+			}
+			if own := mountOf(mounts, rule.Path); own >= 0 && count[mounts[own].device] > 1 {
+				aliases = append(aliases, b.aliasesOf(rule, mounts, own)...)
+			}
+		}
+	}
+	for _, rule := range aliases {
+		b.add(rule)
+	}
+	if len(aliases) > 0 {
+		b.order()
+	}
+}
+
+func (b *builder) aliasesOf(rule Rule, mounts []mount, own int) []Rule {
+	var aliases []Rule
+	inside := rebase(rule.Path, mounts[own].point, mounts[own].root)
+	for i, m := range mounts {
+		if i == own || m.device != mounts[own].device {
+			continue
+		}
+		alias := rule
+		switch {
+		case Within(inside, m.root):
+			alias.Path = rebase(inside, m.root, m.point)
+		case Within(m.root, inside) && rule.Glob == "":
+			// The mount shows a part of the denied path, which a deeper rule may open.
+			source := rebase(m.root, inside, rule.Path)
+			if rule.Effect == Hidden && b.decideRead(source).Allowed || b.decideWrite(Request{Op: Write, Path: source}).Allowed {
+				continue
+			}
+			alias.Path = m.point
+		default:
+			continue
+		}
+		if alias.Path != rule.Path && mountOf(mounts, alias.Path) == i && (rule.Effect == Hidden || b.inRoot(alias.Path)) {
+			aliases = append(aliases, alias)
+		}
+	}
+	return aliases
+}

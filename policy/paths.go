@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// maxLinks is the kernel's own bound on the symlinks in one lookup.
+const maxLinks = 40
+
+// trail is where a path leads, and by way of which symlinks.
+type trail struct {
+	path  string
+	links []string
+	node
+}
+
+// node is what lstat found at one path.
+type node struct {
+	mode   fs.FileMode
+	target string
+	err    error
+}
+
+func (n node) absent() bool {
+	return errors.Is(n.err, fs.ErrNotExist) || errors.Is(n.err, syscall.ENOTDIR)
+}
+
+func (n node) isDir() bool { return n.err == nil && n.mode.IsDir() }
+
+// tracer follows paths, and remembers what it saw since most share ancestors.
+type tracer map[string]node
+
+func (t tracer) lstat(p string) node {
+	n, ok := t[p]
+	if ok {
+		return n
+	}
+	info, err := os.Lstat(p)
+	if n.err = err; err == nil {
+		if n.mode = info.Mode(); n.mode&fs.ModeSymlink != 0 {
+			n.target, n.err = os.Readlink(p)
+		}
+	}
+	t[p] = n
+	return n
+}
+
+// trace follows the absolute path p. Past a name that cannot be looked at, the
+// rest is kept as written, so that a rule can cover what does not exist yet.
+func (t tracer) trace(p string) trail {
+	root := node{mode: fs.ModeDir}
+	at := trail{path: "/", node: root}
+	for p != "" {
+		var name string
+		name, p, _ = strings.Cut(p, "/")
+		switch name {
+		case "", ".":
+			continue
+		case "..":
+			at.path = path.Dir(at.path)
+			at.node = t.lstat(at.path)
+			continue
+		}
+		parent := at
+		at.path = strings.TrimSuffix(at.path, "/") + "/" + name
+		if at.err != nil {
+			continue
+		}
+		if at.node = t.lstat(at.path); at.target == "" {
+			continue
+		}
+		if at.links = append(at.links, at.path); len(at.links) > maxLinks {
+			at.err = syscall.ELOOP
+			break
+		}
+		p = at.target + "/" + p
+		if at.path, at.node = parent.path, parent.node; path.IsAbs(p) {
+			at.path, at.node = "/", root
+		}
+	}
+	return at
+}
+
+// absolute expands ~ and takes a relative path from dir. It does not clean:
+// what ".." means depends on the symlinks before it.
+func absolute(p, dir, home string) string {
+	switch {
+	case home != "" && (p == "~" || strings.HasPrefix(p, "~/")):
+		return home + p[1:]
+	case path.IsAbs(p):
+		return p
+	}
+	return dir + "/" + p
+}
+
+// locate splits a user's path or glob into its literal folder and the rest.
+// A name that exists as written, such as app/[id], is no glob.
+func (b *builder) locate(text string) (at trail, glob string, err error) {
+	if strings.HasPrefix(text, "~") && (b.home == "" || text != "~" && text[1] != '/') {
+		return at, "", invalid("cannot expand %q: only ~ and ~/ work, and they need $HOME; give the full path", text)
+	}
+	at = b.trace(absolute(text, b.Workspace, b.home))
+	if !strings.ContainsAny(text, "*?[{") || at.err == nil && !strings.ContainsAny(text, "*?") {
+		return at, "", nil
+	}
+	base, glob := doublestar.SplitPattern(strings.TrimRight(text, "/"))
+	if !doublestar.ValidatePattern(glob) || path.Clean("/"+glob) != "/"+glob {
+		return at, "", invalid("glob %q is malformed: close its brackets, and keep . and .. before the first wildcard", text)
+	}
+	return b.trace(absolute(base, b.Workspace, b.home)), glob, nil
+}

@@ -1,0 +1,101 @@
+package policy
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// protectDefaults adds the default protected paths.
+func (b *builder) protectDefaults() error {
+	if b.inRoot("/") {
+		for _, dir := range kernelFolders {
+			b.add(Rule{Effect: Protected, Path: dir, Why: "the kernel's folders are read-only"})
+		}
+	}
+	if b.Policy.Name() != WorkspaceWrite || b.Policy.Waives(Protect) {
+		return nil
+	}
+	for _, link := range b.hiddenLinks {
+		b.protectPath(link, "it leads to a hidden path")
+	}
+	if b.host.Self != "" {
+		b.protect(b.host.Self, whyOwn)
+	}
+	for _, own := range ownFolders {
+		if dir := b.ownFolder(own.variable, own.inHome); dir != "" {
+			b.protect(dir, whyOwn)
+		}
+	}
+	var tops []string
+	for _, rule := range b.Rules {
+		if rule.Effect == Writable && rule.Source != FromTemp && rule.Glob == "" && !b.isDevice(rule.Path) && !slices.Contains(tops, rule.Path) {
+			tops = append(tops, rule.Path)
+		}
+	}
+	for _, top := range tops {
+		if err := b.protectTop(top); err != nil {
+			return fmt.Errorf("cannot keep the guarantee protect in %q: %w: repair it, or use --waive protect", top, err)
+		}
+	}
+	return nil
+}
+
+// protectTop protects what other tools run from a writable folder.
+func (b *builder) protectTop(top string) error {
+	at := b.trace(top)
+	if at.err == nil && !at.isDir() {
+		return nil
+	}
+	for _, list := range protectedAtTop {
+		for _, name := range list.paths {
+			b.protect(top+"/"+name, list.why)
+		}
+	}
+	if err := b.protectEnclosingRepository(top); err != nil || at.absent() {
+		return err
+	}
+	dir, err := os.Open(top)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(-1)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Type() != fs.ModeDir {
+			continue
+		}
+		sub := top + "/" + entry.Name()
+		switch _, err := os.Lstat(sub + "/.git"); {
+		case err == nil:
+			if err := b.protectRepository(sub); err != nil {
+				return err
+			}
+		case !os.IsNotExist(err):
+			// An earlier run could have closed it to hide a repository.
+			b.protect(sub, "it cannot be searched for a repository")
+		}
+	}
+	return nil
+}
+
+// protect protects where p leads, and each symlink on the way.
+func (b *builder) protect(p, why string) trail {
+	at := b.trace(p)
+	for _, link := range at.links {
+		b.protectPath(link, why)
+	}
+	b.protectPath(at.path, why)
+	return at
+}
+
+func (b *builder) protectPath(p, why string) {
+	if b.inRoot(p) && !b.protected[p] && !b.isDevice(p) {
+		b.protected[p] = true
+		b.add(Rule{Effect: Protected, Path: p, Why: why})
+	}
+}

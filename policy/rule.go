@@ -1,0 +1,126 @@
+package policy
+
+import (
+	"math"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Effect is what a Rule does to the paths that it covers.
+type Effect uint8
+
+const (
+	// Readable allows reading, and says nothing about writing.
+	Readable Effect = iota
+	// Writable allows reading and writing.
+	Writable
+	// Protected denies writing, and says nothing about reading.
+	Protected
+	// Hidden denies reading and writing.
+	Hidden
+)
+
+// Denies reports whether the effect takes access away.
+func (e Effect) Denies() bool { return e >= Protected }
+
+// Source is where a Rule came from.
+type Source uint8
+
+const (
+	// FromDefault is one of sbx's lists of hidden and protected paths.
+	FromDefault Source = iota
+	// FromUser is a flag, or a field of the Policy.
+	FromUser
+	// FromWorkspace is the grant of the workspace.
+	FromWorkspace
+	// FromTemp is a temp, scratch or cache folder. It grants changes to what
+	// the folder holds, not to the folder.
+	FromTemp
+	// FromDevices is the list of devices. It grants opening and nothing else.
+	FromDevices
+)
+
+// Rule covers a path and all that lies beneath it. A rule that denies compares
+// names case-folded, since the file system might; one that allows is exact.
+type Rule struct {
+	Effect Effect
+	Source Source
+	// Path is absolute, and no folder on the way to it is a symlink.
+	Path string
+	// Glob, if set, narrows the rule to what it matches relative to Path.
+	Glob string
+	// Except holds the ! entries of a denying glob.
+	Except []Rule
+	// Why is the reason, for messages.
+	Why string
+	// Absent is set if a hidden path was not there at the start.
+	Absent bool
+	// Moot is set on a hidden system file that the user cannot read anyway.
+	Moot bool
+
+	folded string
+}
+
+// rank orders the rules: the highest that covers a path decides. Depth comes
+// first. At equal depth the user's word beats a default, and otherwise deny
+// beats allow. A denying glob holds at any depth, so it beats everything.
+func (r *Rule) rank() int {
+	if r.Glob != "" && r.Effect.Denies() {
+		return math.MaxInt
+	}
+	rank := 4 * strings.Count(strings.TrimSuffix(r.Path, "/"), "/")
+	if r.Source == FromUser && r.Glob == "" {
+		rank += 2
+	}
+	if r.Effect.Denies() {
+		rank++
+	}
+	return rank
+}
+
+// covers takes the path both as it is and folded, so that a scan folds it once.
+func (r *Rule) covers(path, folded string) bool {
+	base, glob := r.Path, r.Glob
+	if r.Effect.Denies() {
+		for i := range r.Except {
+			if r.Except[i].covers(path, folded) {
+				return false
+			}
+		}
+		base, glob, path = r.folded, Fold(glob), folded
+	}
+	if !Within(path, base) {
+		return false
+	}
+	if glob == "" {
+		return true
+	}
+	rel := strings.TrimPrefix(path[len(base):], "/")
+	for end := len(rel); end > 0; end = strings.LastIndexByte(rel[:end], '/') {
+		if doublestar.MatchUnvalidated(glob, rel[:end]) {
+			return true
+		}
+	}
+	return false
+}
+
+// Within reports whether path is dir or lies beneath it. Both must be clean.
+func Within(path, dir string) bool {
+	if dir == "/" {
+		return strings.HasPrefix(path, "/")
+	}
+	return strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/')
+}
+
+// Fold gives one spelling to names that differ only in case.
+func Fold(name string) string {
+	for i := range len(name) {
+		if name[i] > unicode.MaxASCII {
+			// By way of upper case, so that the long s meets s.
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return strings.ToLower(name)
+}
