@@ -112,7 +112,9 @@ var innerRanges = []struct{ prefix, why string }{
 	{"192.168.0.0/16", "private"},
 	{"198.18.0.0/15", "reserved"},
 	{"224.0.0.0/3", "multicast or reserved"},
+	{"::1/128", "loopback"},
 	{"::/96", "this machine"},
+	{"::ffff:0:0:0/96", "translated IPv4"},
 	{"64:ff9b:1::/48", "private NAT64"},
 	{"fc00::/7", "private"},
 	{"fe80::/10", "link-local"},
@@ -120,8 +122,10 @@ var innerRanges = []struct{ prefix, why string }{
 	{"ff00::/8", "multicast"},
 }
 
-// inner says what kind of inner address addr is, or returns "".
-func inner(addr netip.Addr) string {
+// Inner says what kind of inner address q.Addr is, such as "private", or
+// returns "" for a public one.
+func (q Request) Inner() string {
+	addr := q.Addr.Unmap().WithZone("")
 	bytes := addr.As16()
 	switch {
 	case netip.MustParsePrefix("64:ff9b::/96").Contains(addr): // NAT64
@@ -134,6 +138,9 @@ func inner(addr netip.Addr) string {
 			return r.why
 		}
 	}
+	if q.OnHost {
+		return "this machine"
+	}
 	return ""
 }
 
@@ -142,11 +149,7 @@ func (r *Resolved) decideHost(q Request) Decision {
 		return Decision{Why: "not on the allowlist", Flag: "--allow-host", Value: hostFlag(q.Host, q.Port)}
 	}
 	if addr := q.Addr.Unmap().WithZone(""); addr.IsValid() && !r.lists(addr.String(), q.Port) {
-		why := inner(addr)
-		if why == "" && q.OnHost {
-			why = "this machine"
-		}
-		if why != "" {
+		if why := q.Inner(); why != "" {
 			return Decision{Why: fmt.Sprintf("it resolves to %s (%s)", addr, why), Flag: "--allow-host", Value: hostFlag(addr.String(), q.Port)}
 		}
 	}
