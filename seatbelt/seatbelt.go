@@ -1,0 +1,150 @@
+// Package seatbelt turns a resolved policy into a profile for macOS's
+// sandbox-exec. It makes no system call, so it works on every system.
+//
+// The profile's text holds only fixed rules, parameter names and port numbers.
+// Every path and glob travels as a parameter, which is never parsed as code.
+//
+// Where Seatbelt cannot draw a line as the policy does, the profile allows
+// less. The profiles have been checked against a model of Seatbelt, and have
+// not been run on a Mac.
+package seatbelt
+
+import (
+	_ "embed" // for the fixed rules
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// Executable applies a profile. It is never looked up in PATH.
+const Executable = "/usr/bin/sandbox-exec"
+
+// Options is what a profile needs to know beyond the policy.
+type Options struct {
+	// ProxyPort is the proxy's port on loopback. Zero means that no proxy
+	// runs, which makes an allowlist invalid.
+	ProxyPort uint16
+	// Terminal is the path of the inherited terminal, if there is one.
+	Terminal string
+}
+
+// Param is a value that a profile refers to by name.
+type Param struct{ Name, Value string }
+
+// Profile is a complete sandbox.
+type Profile struct {
+	Text   string
+	Params []Param
+}
+
+// Args returns the arguments with which Executable runs program under p.
+func (p Profile) Args(program string, args []string) []string {
+	all := append(make([]string, 0, len(p.Params)+len(args)+4), "-p", p.Text)
+	for _, param := range p.Params {
+		all = append(all, "-D"+param.Name+"="+param.Value)
+	}
+	return append(append(all, "--", program), args...)
+}
+
+var (
+	//go:embed rules/base.sb
+	baseRules string
+	//go:embed rules/devices.sb
+	deviceRules string
+	//go:embed rules/preferences.sb
+	preferenceRules string
+	//go:embed rules/tls.sb
+	tlsRules string
+	//go:embed rules/net.sb
+	netRules string
+	//go:embed rules/localhost.sb
+	localhostRules string
+	//go:embed rules/last.sb
+	lastRules string
+)
+
+// Compile translates a policy that was resolved for darwin. Every error
+// matches policy.ErrInvalid.
+func Compile(r *policy.Resolved, o Options) (Profile, error) {
+	if len(r.Policy.AllowHosts) > 0 && o.ProxyPort == 0 {
+		return Profile{}, invalid("allowed host %q needs sbx's proxy, and none runs: use sbx run or a launcher", r.Policy.AllowHosts[0])
+	}
+	if t := o.Terminal; t != "" && (path.Dir(t) != devices || path.Clean(t) != t) {
+		return Profile{}, invalid("terminal %q is not a device: give its path in /dev, or none", t)
+	}
+	rules, err := translate(r.Rules)
+	if err != nil {
+		return Profile{}, err
+	}
+	w := newWriter()
+	w.text.WriteString(baseRules)
+	w.include(deviceRules)
+	if o.Terminal != "" {
+		w.rule("The inherited terminal.", "allow file-read-data file-write-data file-ioctl", w.literal(o.Terminal))
+	}
+	if !rules.userHides() {
+		w.include(preferenceRules)
+	}
+	w.allowReads(rules)
+	w.allowWrites(rules)
+	w.allowSockets(r)
+	w.allowIP(r, o.ProxyPort)
+	w.denyDevices(rules)
+	w.pinNames(rules)
+	w.pinFolders(rules, r.Policy.Waives(policy.Protect))
+	w.denyAliases()
+	w.include(lastRules)
+	return w.profile()
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", policy.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// allowSockets opens the unix sockets that the policy names. Seatbelt cannot
+// tell who bound a socket, so only those in the scratch folder count as the
+// command's own.
+func (w *writer) allowSockets(r *policy.Resolved) {
+	var remote, local []string
+	for _, socket := range append([]string{r.Scratch}, r.Sockets...) {
+		// macOS has no abstract sockets, so @name leaves nothing to open.
+		if strings.HasPrefix(socket, "/") {
+			at := w.subpath(kernelPath(socket))
+			remote = append(remote, "(remote unix-socket "+at+")")
+			local = append(local, "(local unix-socket "+at+")")
+		}
+	}
+	w.rule("Unix sockets in the scratch folder, and those that the policy names.", "allow network-outbound", remote...)
+	w.rule("", "allow network-bind network-inbound", local...)
+}
+
+// allowIP opens no port unasked, not even to listen: Seatbelt's "localhost" is
+// every address of the machine, so other hosts could connect.
+func (w *writer) allowIP(r *policy.Resolved, proxyPort uint16) {
+	p := r.Policy
+	if p.Seccomp.NoIPSockets {
+		return
+	}
+	if r.OpenNetwork() {
+		w.include(netRules)
+		w.include(tlsRules)
+		return
+	}
+	port := func(end string, n uint16) string { return fmt.Sprintf(`(%s tcp "localhost:%d")`, end, n) }
+	if proxyPort != 0 {
+		w.rule("The proxy.", "allow network-outbound", port("remote", proxyPort))
+		w.include(tlsRules)
+	}
+	if p.AllowLocalhost {
+		w.include(localhostRules)
+		return
+	}
+	var remote, local []string
+	for _, n := range p.AllowPorts {
+		remote, local = append(remote, port("remote", n)), append(local, port("local", n))
+	}
+	w.rule("The ports that the policy names.", "allow network-outbound", remote...)
+	w.rule("", "allow network-bind network-inbound", local...)
+}
