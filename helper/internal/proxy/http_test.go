@@ -1,6 +1,11 @@
 package proxy
 
 import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -65,6 +70,44 @@ func TestResponseAsTheClientSeesIt(t *testing.T) {
 			}
 			client.expect(crlf(c.want)).expectEnd()
 		})
+	}
+}
+
+func TestBrokenChunksEndTheRequest(t *testing.T) {
+	for _, chunks := range []string{"-1\n", "+2\nhi\n", "0x2\nhi\n", "\n", "ffffffffffffffff\n", "1\nhi\n", "2;" + strings.Repeat("x", bufferSize) + "\nhi\n"} {
+		r, l := scripted(t, setup{})
+		r.send(crlf("PUT http://a.test/ HTTP/1.1\nTransfer-Encoding: chunked\n\n" + chunks + "0\n\nGET / HTTP/1.1\nHost: b.test\n\n"))
+		if got := accept(t, l).rest(); !strings.HasPrefix(got, "PUT") || strings.Contains(got, "0\r\n") || strings.Contains(got, "b.test") {
+			t.Errorf("after %.20q the server got %q", chunks, got)
+		}
+	}
+}
+
+func TestLargeBodiesArriveWhole(t *testing.T) {
+	data := make([]byte, 4<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	r := start(t, setup{allow: []string{"a.test"}, origin: web(t, func(w http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		if req.ContentLength > 0 {
+			w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+		}
+		for size := 1; len(body) > 0; size += size/8 + 1 {
+			n, _ := w.Write(body[:min(size, len(body))])
+			if body = body[n:]; http.NewResponseController(w).Flush() != nil {
+				return
+			}
+		}
+	})})
+	client := r.httpClient("http")
+	// A reader of unknown length is sent in chunks.
+	for _, body := range []io.Reader{bytes.NewReader(data), io.MultiReader(bytes.NewReader(data)), bytes.NewReader(data)} {
+		resp, err := client.Post("http://a.test/", "", body)
+		must(t, err)
+		got, err := io.ReadAll(resp.Body)
+		must(t, resp.Body.Close())
+		if !bytes.Equal(got, data) {
+			t.Errorf("%T: got %d bytes that differ, %v", body, len(got), err)
+		}
 	}
 }
 
@@ -138,7 +181,7 @@ func TestServerDropsKeptConnection(t *testing.T) {
 }
 
 func TestBodiesStream(t *testing.T) {
-	for framing, piece := range map[string]string{"Content-Length: 4": "hi", "Transfer-Encoding: chunked": "2\r\nhi\r\n"} {
+	for framing, piece := range map[string]string{"Content-Length: 4": "hi", "Transfer-Encoding: chunked": "9\r\nh"} {
 		r, l := scripted(t, setup{})
 		client := r.send(crlf("PUT http://a.test/ HTTP/1.1\nExpect: 100-continue\n" + framing + "\n\n"))
 		server := accept(t, l)

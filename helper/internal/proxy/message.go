@@ -1,20 +1,23 @@
 package proxy
 
 import (
+	"bufio"
 	"bytes"
-	"fmt"
+	"cmp"
+	"errors"
 	"io"
 	"maps"
 	"net"
 	"net/http"
+	"net/textproto"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// Messages are parsed by net/http and framed anew here, so that the next reader
-// cannot see their ends elsewhere. Its own writers would add headers, respell
-// paths, and hold bodies in a buffer.
+// Heads are parsed by net/http. Messages are framed anew here, so that the next
+// reader cannot see their ends elsewhere: the writers of net/http would add
+// headers, respell paths, and hold bodies in a buffer.
 
 // hopByHop are the headers that speak of one connection alone.
 const hopByHop = "Connection Proxy-Connection Keep-Alive Proxy-Authorization Proxy-Authenticate Proxy-Authentication-Info Transfer-Encoding Upgrade"
@@ -70,7 +73,7 @@ func (u *upstream) send(req *http.Request, client *peer, upgrade string) error {
 		return err
 	}
 	if req.ContentLength < 0 {
-		return copyChunks(u.conn, req.Body, &req.Trailer)
+		return client.copyChunks(u.conn)
 	}
 	return client.copyTo(u.conn, req.ContentLength)
 }
@@ -94,7 +97,7 @@ func (c *session) relay(up *upstream, req *http.Request, resp *http.Response) bo
 		body = func() error { return up.copyTo(dst, unlimited) }
 	case req.ProtoAtLeast(1, 1):
 		declareChunked(header, resp.Trailer)
-		body = func() error { return copyChunks(dst, resp.Body, &resp.Trailer) }
+		body = func() error { return up.copyChunks(dst) }
 	default:
 		body = func() error {
 			_, err := io.Copy(dst, resp.Body)
@@ -127,29 +130,48 @@ func declareChunked(header, trailer http.Header) {
 	}
 }
 
-// copyChunks sends body in chunks as it comes, then the trailer, which is set
-// once body has ended. A body that breaks off gets no last chunk.
-func copyChunks(dst net.Conn, body io.Reader, trailer *http.Header) error {
-	buf := make([]byte, bufferSize)
+// copyChunks passes on a chunked body and its trailer. One that breaks off gets
+// no last chunk. The decoder of net/http would wait for each chunk to end, and
+// rule out splicing.
+func (p *peer) copyChunks(dst net.Conn) error {
+	out := bufio.NewWriterSize(dst, bufferSize)
+	p.pending = out
+	defer func() { p.pending = nil }()
 	for {
-		n, err := body.Read(buf)
-		if n > 0 {
-			chunk := net.Buffers{fmt.Appendf(nil, "%x\r\n", n), buf[:n], []byte("\r\n")}
-			if _, err := chunk.WriteTo(dst); err != nil {
-				return err
-			}
-		}
-		switch {
-		case err == io.EOF:
-			trailer.Del("Host")
-			return writeHead(dst, "0", endToEnd(*trailer))
-		case err != nil:
+		line, err := p.in.ReadSlice('\n')
+		if err != nil {
 			return err
-		case n == len(buf) && n < maxChunk:
-			buf = make([]byte, 2*n)
 		}
+		digits, _, _ := bytes.Cut(line, []byte(";"))
+		size, err := strconv.ParseUint(string(bytes.TrimSpace(digits)), 16, 63)
+		if err != nil {
+			return err
+		}
+		if size == 0 {
+			break
+		}
+		_, _ = out.Write(append(strconv.AppendUint(out.AvailableBuffer(), size, 16), "\r\n"...))
+		if size <= uint64(p.in.Buffered()) {
+			data, _ := p.in.Peek(int(size))
+			_, err = out.Write(data)
+			_, _ = p.in.Discard(len(data))
+		} else if err = out.Flush(); err == nil {
+			err = p.copyTo(dst, int64(size))
+		}
+		if err != nil {
+			return err
+		}
+		if end, err := p.in.ReadSlice('\n'); string(end) != "\r\n" {
+			return cmp.Or(err, errors.New("a chunk is longer than its size"))
+		}
+		_, _ = out.WriteString("\r\n")
 	}
+	trailer, err := readHead(p, p.session.idleTimeout, func(in *bufio.Reader) (textproto.MIMEHeader, error) {
+		return textproto.NewReader(in).ReadMIMEHeader()
+	})
+	if err != nil {
+		return err
+	}
+	trailer.Del("Host")
+	return cmp.Or(writeHead(out, "0", endToEnd(http.Header(trailer))), out.Flush())
 }
-
-// maxChunk is what the buffer of a busy chunked body grows to.
-const maxChunk = 128 << 10

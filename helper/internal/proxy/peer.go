@@ -33,6 +33,8 @@ type peer struct {
 	session *session
 	// budget is how much more may be read from conn.
 	budget int64
+	// pending, if set, holds what came from conn and is flushed before a wait for more.
+	pending *bufio.Writer
 	// disown keeps the end of the session from closing conn.
 	disown func() bool
 }
@@ -48,6 +50,11 @@ func (c *session) newPeer(conn net.Conn) *peer {
 func (p *peer) Read(b []byte) (int, error) {
 	if p.budget <= 0 {
 		return 0, errHeadTooLong
+	}
+	if p.pending != nil {
+		if err := p.pending.Flush(); err != nil {
+			return 0, err
+		}
 	}
 	n, err := p.conn.Read(b[:min(int64(len(b)), p.budget)])
 	p.moved(int64(n))
@@ -90,7 +97,7 @@ func (p *peer) copyTo(dst net.Conn, n int64) error {
 			return err
 		}
 		_, _ = p.in.Discard(len(data))
-		if n -= int64(len(data)); n > 0 && len(data) == bufferSize {
+		if n -= int64(len(data)); n > bufferSize && len(data) > bufferSize/2 {
 			spliced, err := p.splice(dst, n)
 			if err != nil {
 				return err
