@@ -48,8 +48,8 @@ type Request struct {
 	Host string
 	Addr netip.Addr
 	Port uint16
-	// Own is set if the sandbox itself made the listener, or the entry of
-	// the shared memory folder.
+	// Own is set if the target belongs to the run: a listener, terminal or
+	// shared memory entry that it made, or the file behind a standard stream.
 	Own bool
 	// OnHost is set if Addr belongs to one of this machine's interfaces.
 	OnHost bool
@@ -92,6 +92,9 @@ type Decision struct {
 
 // Decide judges one act. It is safe for concurrent use.
 func (r *Resolved) Decide(q Request) Decision {
+	if q.Own && q.Op != ConnectProxy && q.Op != SendUDP {
+		return Decision{Allowed: true, Why: "the command's own"}
+	}
 	switch q.Op {
 	case Read:
 		return r.decideRead(q.Path)
@@ -128,9 +131,6 @@ func (r *Resolved) decideRead(p string) Decision {
 }
 
 func (r *Resolved) decideWrite(q Request) Decision {
-	if q.Own && r.SharedMemory != "" && q.Path != r.SharedMemory && Within(q.Path, r.SharedMemory) {
-		return Decision{Allowed: true, Why: "shared memory that ends with the run"}
-	}
 	rule := r.ruleFor(q.Path, Readable)
 	if rule == nil || rule.Effect.Denies() {
 		d := Decision{Why: "outside the writable paths", Flag: "--write", Value: q.Path}
@@ -174,7 +174,7 @@ func (r *Resolved) fixed(q Request, grant *Rule) string {
 		folded := Fold(q.Path)
 		for i := range r.Rules {
 			rule := &r.Rules[i]
-			if (rule.Effect.Denies() || rule.Source != FromTemp) && rule.beneath(folded) {
+			if rule.beneath(folded) {
 				return "it leads to " + rule.Path + ", which stays in place"
 			}
 		}
@@ -215,8 +215,6 @@ func (r *Resolved) decideAddress(q Request) Decision {
 		return Decision{Why: "UDP is closed", Flag: "--allow-localhost"}
 	case q.Op == SendUDP:
 		return Decision{Why: "UDP is closed", Flag: "--net"}
-	case q.Own:
-		return Decision{Allowed: true, Why: "the command's own server"}
 	case local && slices.Contains(r.Policy.AllowPorts, q.Port):
 		return Decision{Allowed: true, Why: "--allow-port"}
 	case local:
@@ -228,9 +226,6 @@ func (r *Resolved) decideAddress(q Request) Decision {
 }
 
 func (r *Resolved) decideSocket(q Request) Decision {
-	if q.Own {
-		return Decision{Allowed: true, Why: "the command's own socket"}
-	}
 	for _, allowed := range r.Sockets {
 		if q.Path == allowed || path.IsAbs(allowed) && Within(q.Path, allowed) {
 			return Decision{Allowed: true, Why: "--allow-socket"}

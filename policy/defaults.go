@@ -126,8 +126,9 @@ var ownFolders = []struct{ variable, inHome string }{
 	{"XDG_CACHE_HOME", ".cache"},
 }
 
-// harmlessDevices hold nothing of anyone else's. /dev/tty is the opener's own terminal.
-var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+// harmlessDevices hold nothing of anyone else's. /dev/tty is the opener's
+// own terminal, and /dev/ptmx makes a new one.
+var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"}
 
 // kernelFolders are never writable: root owns the switches in them.
 var kernelFolders = []string{"/proc", "/sys"}

@@ -229,7 +229,11 @@ func (b *builder) addUserRules() error {
 			if err != nil {
 				return err
 			}
-			rule := Rule{Effect: list.effect, Source: FromUser, Path: at.path, Glob: glob, Why: list.flag + " " + text, Absent: at.absent() && glob == ""}
+			rule := Rule{Effect: list.effect, Source: FromUser, Path: at.path, Glob: glob, Why: list.flag + " " + text}
+			rule.Absent, rule.File = at.absent(), at.err == nil && !at.isDir()
+			for rule.Existing = path.Dir(at.path); !b.trace(rule.Existing).isDir(); {
+				rule.Existing = path.Dir(rule.Existing)
+			}
 			switch {
 			case negated:
 				except = append(except, Rule{Path: at.path, Glob: glob})

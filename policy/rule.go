@@ -55,8 +55,11 @@ type Rule struct {
 	Except []Rule
 	// Why is the reason, for messages.
 	Why string
-	// Absent is set if a hidden path was not there at the start.
-	Absent bool
+	// Absent is set if a hidden or granted path was not there at the start,
+	// and File if a granted one was there and is no folder.
+	Absent, File bool
+	// Existing is the nearest folder above a granted path that was there.
+	Existing string
 	// Moot is set on a hidden system file that the user cannot read anyway.
 	Moot bool
 

@@ -1,0 +1,197 @@
+// Package landlock turns a resolved policy into a Landlock ruleset: the floor
+// under a sandboxed command. Children inherit it, and nothing lifts it.
+//
+// Landlock can only grant, so the floor is narrower than the policy wherever a
+// denied path could lie in an allowed folder; the broker adds the rest. It does
+// not hide names or sizes, judge metadata, or revoke open descriptors.
+package landlock
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// The ABI versions that brought something sbx uses.
+const (
+	abiRefer    = 2
+	abiTruncate = 3
+	abiTCP      = 4
+	abiIoctl    = 5
+	abiScopes   = 6
+)
+
+// Plan is a ruleset in terms of paths.
+type Plan struct {
+	// ABI is the version of Landlock that the plan is for.
+	ABI int
+	// Read and Write are granted with all beneath them.
+	Read, Write []string
+	// Around maps a folder to the case-folded names in it that are not
+	// granted. All that it holds besides, at the start, is readable.
+	Around map[string][]string
+	// Devices can be read, written and controlled.
+	Devices []string
+	// TrapReads is set if the floor cannot express what may be read. It is then
+	// wider than the policy, and the broker has to perform or refuse every open.
+	TrapReads bool
+	// Whole is set if the floor expresses all that may be written, and holds
+	// without the broker's help.
+	Whole bool
+	// CloseTCP is set if the command may not bind or connect on its own.
+	CloseTCP bool
+}
+
+// NewPlan plans the floor for a kernel with the given ABI.
+func NewPlan(r *policy.Resolved, abi int) Plan {
+	p := Plan{ABI: abi, Around: map[string][]string{}, CloseTCP: abi >= abiTCP && !r.OpenNetwork()}
+	p.Whole = abi >= abiTruncate && r.SharedMemory == ""
+	var open []string // folders in which new files have to be readable
+	for i := range r.Rules {
+		if rule := &r.Rules[i]; rule.Effect == policy.Writable && p.planWrite(r, rule) {
+			open = append(open, rule.Path)
+		}
+	}
+	p.planReads(r, open)
+	p.Whole = p.Whole && !p.TrapReads
+	return p
+}
+
+// planWrite reports whether the rule makes a folder of files writable.
+func (p *Plan) planWrite(r *policy.Resolved, rule *policy.Rule) bool {
+	inside := rule.Path + "/-"
+	switch {
+	case rule.Glob != "":
+		p.Whole = false
+		return false
+	case !r.Decide(policy.Request{Op: policy.Write, Path: path.Clean(inside)}).Allowed && !r.GlobBeneath(rule.Path):
+		return false // outranked
+	case rule.Source == policy.FromDevices, policy.Within(rule.Path, "/dev") && !policy.Within(rule.Path, "/dev/shm"):
+		if r.DeniesBeneath(rule.Path) {
+			p.Whole = false
+		} else {
+			p.Devices = append(p.Devices, rule.Path)
+		}
+		return false
+	case rule.Absent, rule.File, r.DeniesBeneath(rule.Path):
+		p.Whole = false
+	default:
+		p.Write = append(p.Write, rule.Path)
+	}
+	return !rule.Absent && !rule.File
+}
+
+func (p *Plan) planReads(r *policy.Resolved, open []string) {
+	var hidden []*policy.Rule
+	for i := range r.Rules {
+		rule := &r.Rules[i]
+		switch {
+		case rule.Effect != policy.Hidden, rule.Moot:
+		case rule.Glob != "":
+			p.TrapReads = true
+		case rule.Source != policy.FromDevices && insideOpenFolder(rule.Path, open):
+			// One that is absent cannot be made either.
+			p.TrapReads = p.TrapReads || !rule.Absent && !mayRead(r, rule.Path)
+		default:
+			hidden = append(hidden, rule)
+		}
+	}
+	// Grants are by inode, so a listed folder's later files would be unreadable.
+	for i := range r.Rules {
+		rule := &r.Rules[i]
+		if rule.Effect != policy.Writable || !rule.Absent && !rule.File && rule.Glob == "" || slices.Contains(p.Devices, rule.Path) {
+			continue
+		}
+		dir := rule.Path
+		if rule.Glob == "" || rule.Absent {
+			dir = rule.Existing
+		}
+		beneath := func(h *policy.Rule) bool { return h.Source != policy.FromDevices && policy.Within(h.Path, dir) }
+		if slices.ContainsFunc(hidden, beneath) || dir == "/" || !mayRead(r, dir) {
+			p.TrapReads = true
+			if rule.Absent && mayRead(r, dir) {
+				hidden = slices.DeleteFunc(hidden, beneath) // programs built there have to run
+			}
+		}
+	}
+	p.grantAround(r, hidden)
+}
+
+// insideOpenFolder reports whether the folder that holds p has to be readable
+// whole, as part of a writable one.
+func insideOpenFolder(p string, open []string) bool {
+	return slices.ContainsFunc(open, func(dir string) bool {
+		return dir != p && policy.Within(policy.Fold(p), policy.Fold(dir))
+	})
+}
+
+func mayRead(r *policy.Resolved, p string) bool {
+	return r.Decide(policy.Request{Op: policy.Read, Path: p}).Allowed
+}
+
+// grantAround grants all that is readable by listing the hidden paths' ancestors.
+func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
+	closed := make(map[string]bool, len(hidden))
+	for _, rule := range hidden {
+		closed[rule.Path] = true
+	}
+	// Grants are named even where a listing covers them, since a folder above
+	// may not be listable.
+	named := []string{"/"}
+	if mayRead(r, r.Workspace) {
+		named = append(named, r.Workspace)
+	}
+	for i := range r.Rules {
+		rule := &r.Rules[i]
+		if rule.Effect.Denies() || slices.Contains(p.Devices, rule.Path) {
+			continue
+		}
+		switch {
+		case rule.Glob != "":
+			p.TrapReads = p.TrapReads || slices.ContainsFunc(hidden, func(h *policy.Rule) bool {
+				return policy.Within(policy.Fold(rule.Path), policy.Fold(h.Path))
+			})
+		case mayRead(r, rule.Path):
+			closed[rule.Path] = false
+			named = append(named, rule.Path)
+		}
+	}
+	for _, rule := range hidden {
+		for at := rule.Path; at != "/"; {
+			dir, name := split(at)
+			names, listed := p.Around[dir]
+			if name = policy.Fold(name); !slices.Contains(names, name) {
+				p.Around[dir] = append(names, name)
+			}
+			if at = dir; listed {
+				break
+			}
+		}
+	}
+	for _, granted := range named {
+		if _, listed := p.Around[granted]; !listed && !closed[granted] && !slices.Contains(p.Read, granted) {
+			p.Read = append(p.Read, granted)
+		}
+	}
+	for dir := range p.Around {
+		if !mayRead(r, dir) {
+			delete(p.Around, dir)
+		}
+	}
+}
+
+func split(p string) (dir, name string) {
+	i := strings.LastIndexByte(p, '/')
+	return p[:max(i, 1)], p[i+1:]
+}
+
+// Writes reports whether the floor lets the command open name for writing.
+func (p *Plan) Writes(name string) bool {
+	within := func(dir string) bool { return policy.Within(name, dir) }
+	return slices.ContainsFunc(p.Write, within) || slices.ContainsFunc(p.Devices, within)
+}
+
+// ScopesSignals reports whether the kernel keeps signals inside the sandbox.
+func (p *Plan) ScopesSignals() bool { return p.ABI >= abiScopes }

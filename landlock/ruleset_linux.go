@@ -1,0 +1,225 @@
+package landlock
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// Listing folders and executing are not handled, and so always allowed: a
+// program cannot be run without being readable.
+const (
+	read    = ll.AccessFSReadFile
+	write   = ll.AccessFSWriteFile | ll.AccessFSTruncate
+	control = ll.AccessFSIoctlDev
+	entries = ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
+		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym | ll.AccessFSRefer
+	nodes = ll.AccessFSMakeChar | ll.AccessFSMakeBlock
+)
+
+// ABI asks the kernel which version of Landlock it has.
+func ABI() (int, error) {
+	abi, err := ll.LandlockGetABIVersion()
+	switch {
+	case errors.Is(err, unix.EOPNOTSUPP):
+		return 0, errors.New("this kernel has Landlock switched off: add landlock to its lsm= boot option")
+	case err != nil:
+		return 0, fmt.Errorf("this kernel offers no Landlock (%w): use Linux 5.15 or later, built with CONFIG_SECURITY_LANDLOCK", err)
+	}
+	return abi, nil
+}
+
+// ruleset is a Landlock ruleset that is being built.
+type ruleset struct {
+	fd      int
+	handled uint64
+}
+
+func newRuleset(attr ll.RulesetAttr, abi int) (ruleset, error) {
+	for _, later := range []struct {
+		abi   int
+		right uint64
+	}{{abiRefer, ll.AccessFSRefer}, {abiTruncate, ll.AccessFSTruncate}, {abiIoctl, control}} {
+		if abi < later.abi {
+			attr.HandledAccessFS &^= later.right
+		}
+	}
+	fd, err := ll.LandlockCreateRuleset(&attr, 0)
+	if err != nil {
+		return ruleset{}, fmt.Errorf("create a Landlock ruleset: %w", err)
+	}
+	return ruleset{fd, attr.HandledAccessFS}, nil
+}
+
+// Ruleset builds the plan and returns its descriptor, for landlock_restrict_self.
+// It also grants the files behind the standard streams, as they were opened.
+func (p *Plan) Ruleset() (int, error) {
+	attr := ll.RulesetAttr{HandledAccessFS: read | write | control | entries | nodes}
+	if p.CloseTCP {
+		attr.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
+	}
+	if p.ScopesSignals() {
+		attr.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
+	}
+	set, err := newRuleset(attr, p.ABI)
+	if err != nil {
+		return -1, err
+	}
+	if err := p.fill(set); err != nil {
+		_ = unix.Close(set.fd)
+		return -1, err
+	}
+	return set.fd, nil
+}
+
+func (p *Plan) fill(set ruleset) error {
+	for _, grant := range []struct {
+		paths  []string
+		rights uint64
+	}{{p.Read, read}, {p.Write, read | write | entries}, {p.Devices, read | write | control}} {
+		for _, path := range grant.paths {
+			if err := set.grantAt(unix.AT_FDCWD, path, grant.rights); err != nil {
+				return fmt.Errorf("grant %q: %w", path, err)
+			}
+		}
+	}
+	buf := make([]byte, 16<<10)
+	for dir, skip := range p.Around {
+		if err := set.grantAround(dir, skip, buf); err != nil {
+			return fmt.Errorf("grant what %q holds beside hidden paths: %w", dir, err)
+		}
+	}
+	for fd := range 3 {
+		if err := set.grantStream(fd); err != nil {
+			return fmt.Errorf("grant standard stream %d: %w", fd, err)
+		}
+	}
+	return nil
+}
+
+// open never follows a symlink: the plan's paths had none, so one that is
+// there now was put there since.
+func open(dir int, path string, flags uint64) (int, error) {
+	return unix.Openat2(dir, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// unreachable reports an error that the command would meet on that path too.
+func unreachable(err error) bool {
+	return err == unix.ENOENT || err == unix.ENOTDIR || err == unix.ELOOP || err == unix.EACCES ||
+		err == unix.ENOTCONN || err == unix.ESTALE || err == unix.EIO || err == unix.ENAMETOOLONG
+}
+
+func (s ruleset) grantAt(dir int, path string, rights uint64) error {
+	fd, err := open(dir, path, unix.O_PATH)
+	if unreachable(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return s.grant(fd, rights)
+}
+
+func (s ruleset) grant(fd int, rights uint64) error {
+	err := ll.LandlockAddPathBeneathRule(s.fd, &ll.PathBeneathAttr{AllowedAccess: rights & s.handled, ParentFd: fd}, 0)
+	if err == unix.EBADFD {
+		return nil // a pipe, socket or the like, which Landlock does not judge
+	}
+	return err
+}
+
+func (s ruleset) grantAround(path string, skip []string, buf []byte) error {
+	dir, err := open(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY)
+	if unreachable(err) {
+		// A folder that can be searched but not listed, as /home often is,
+		// grants nothing but the way to the next folder of the plan.
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	for {
+		n, err := unix.Getdents(dir, buf)
+		if n <= 0 {
+			return err
+		}
+		// unix.ParseDirent drops the type, which saves opening every symlink.
+		for rest := buf[:n]; len(rest) > 0; {
+			size := binary.NativeEndian.Uint16(rest[16:])
+			kind, name := rest[18], unix.ByteSliceToString(rest[19:size])
+			rest = rest[size:]
+			if kind == unix.DT_LNK || name == "." || name == ".." || slices.Contains(skip, policy.Fold(name)) {
+				continue
+			}
+			if err := s.grantAt(dir, name, read); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s ruleset) grantStream(fd int) error {
+	stream, ok := StreamAt(fd)
+	if !ok {
+		return nil
+	}
+	var rights uint64
+	if stream.Read {
+		rights |= read
+	}
+	if stream.Write {
+		rights |= write
+	}
+	if stream.Device {
+		rights |= control
+	}
+	return s.grant(fd, rights)
+}
+
+// Stream is the file behind an inherited descriptor, and how it may be reopened.
+type Stream struct {
+	Dev, Ino            uint64
+	Read, Write, Device bool
+}
+
+// StreamAt describes fd, unless it is closed or would grant more than one file.
+func StreamAt(fd int) (Stream, bool) {
+	var st unix.Stat_t
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil || flags&unix.O_PATH != 0 || unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return Stream{}, false
+	}
+	mode := flags & unix.O_ACCMODE
+	return Stream{
+		Dev: uint64(st.Dev), Ino: st.Ino, Device: st.Mode&unix.S_IFMT == unix.S_IFCHR, //nolint:unconvert // 32 bits on some processors
+		Read: mode == unix.O_RDONLY || mode == unix.O_RDWR, Write: mode == unix.O_WRONLY || mode == unix.O_RDWR,
+	}, mode != unix.O_ACCMODE
+}
+
+// ConfineBinds lets the calling thread make sockets beneath dir and nowhere
+// else, for good. The thread must be locked, and must end afterwards.
+func ConfineBinds(dir int) error {
+	set, err := newRuleset(ll.RulesetAttr{HandledAccessFS: ll.AccessFSMakeSock}, 1)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(set.fd)
+	if err := set.grant(dir, ll.AccessFSMakeSock); err != nil {
+		return err
+	}
+	return Restrict(set.fd)
+}
+
+// Restrict puts the calling thread under a ruleset, for good.
+func Restrict(ruleset int) error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	return ll.LandlockRestrictSelf(ruleset, 0)
+}

@@ -1,0 +1,11 @@
+// Package seccomp builds the system call filter of a sandboxed command, and
+// speaks to the kernel's listener for the calls that the filter sends on.
+//
+// A filter sees registers only. Whatever depends on a path or an address is
+// left to Landlock or the broker. A call that the table does not list fails
+// with ENOSYS, and a foreign architecture's ends the process.
+//
+// It is empty but on Linux, for amd64 and arm64.
+package seccomp
+
+//go:generate go run ./internal/gen
