@@ -1,0 +1,60 @@
+// Command sbx runs a command under the operating system's own sandbox.
+package main
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/transform"
+)
+
+type cli struct {
+	Run runCommand `cmd:"" help:"Run a command in the sandbox."`
+}
+
+// invocation is what every subcommand gets.
+type invocation struct {
+	launcher transform.Launcher
+	// argv is what followed "--". It never passes through the parser, so it
+	// stays byte for byte.
+	argv []string
+	// exit is the status to end with.
+	exit int
+}
+
+func main() {
+	in := &invocation{launcher: transform.Busybox()}
+	if err := in.run(os.Args[1:]); err != nil {
+		helper.Say(os.Stderr, err.Error())
+		os.Exit(helper.ExitRefused)
+	}
+	os.Exit(in.exit)
+}
+
+func (in *invocation) run(args []string) error {
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, in.argv = args[:i], args[i+1:]
+	}
+	parser, err := kong.New(&cli{}, kong.Name("sbx"), kong.Description("Run a command under the operating system's own sandbox."),
+		kong.KindMapper(reflect.String, kong.MapperFunc(rawString)))
+	if err != nil {
+		return err
+	}
+	ctx, err := parser.Parse(args)
+	if err != nil {
+		return fmt.Errorf("%w: see sbx --help", err)
+	}
+	return ctx.Run(in)
+}
+
+// rawString keeps bytes that are not UTF-8, which kong's own mapper replaces.
+func rawString(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("text")
+	target.SetString(fmt.Sprint(token.Value))
+	return err
+}

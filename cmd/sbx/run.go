@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/transform"
+)
+
+// commandFlags name the command, beside what follows "--".
+type commandFlags struct {
+	Command *string `short:"c" placeholder:"TEXT" help:"Run shell text, in place of -- PROG [ARG...]."`
+}
+
+func (f *commandFlags) spec(argv []string) (transform.CommandSpec, error) {
+	switch {
+	case f.Command != nil && len(argv) == 0:
+		return transform.CommandSpec{Program: "/bin/sh", Args: []string{"-c", "--", *f.Command}}, nil
+	case f.Command == nil && len(argv) > 0:
+		return transform.CommandSpec{Program: argv[0], Args: argv[1:]}, nil
+	}
+	return transform.CommandSpec{}, errors.New("name one command: either -- PROG [ARG...] or -c 'SHELL TEXT'")
+}
+
+type runCommand struct {
+	policyFlags
+	commandFlags
+}
+
+func (c *runCommand) Run(in *invocation) error {
+	spec, err := c.spec(in.argv)
+	if err != nil {
+		return err
+	}
+	p := c.policy()
+	env, err := transform.Manager{Launcher: in.launcher}.Transform(spec, p, c.Workspace)
+	if err != nil {
+		return err
+	}
+	args := env.Args
+	if !env.SandboxActive {
+		// The helper still keeps the timeout, and ends what the command leaves.
+		if args, err = helper.Args(p, cmp.Or(c.Workspace, "."), append([]string{env.Program}, env.Args...)); err != nil {
+			return err
+		}
+	}
+	// The helper is this program, so a second start is not needed.
+	in.exit = helper.Main(args, env.Env)
+	return nil
+}

@@ -1,0 +1,81 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/proc"
+)
+
+const (
+	// watchEvery is how late a signal can reach a caller that is blocked in the broker.
+	watchEvery = 10 * time.Millisecond
+	// errRestart is the kernel's ERESTARTSYS. On the way to a signal handler it
+	// becomes a restart or EINTR, as the handler asked.
+	errRestart = unix.Errno(512)
+)
+
+// blocking makes a system call that may wait for as long as the command likes.
+// The caller cannot be interrupted once the broker has its call, so the broker
+// watches for its signals and its death.
+//
+// Go's signal handlers restart a call, and the kernel then reads its arguments
+// anew: spoil has to make them invalid.
+func (c *call) blocking(syscall func() (uintptr, unix.Errno), spoil func()) (int, error) {
+	var (
+		mu          sync.Mutex
+		done, ended bool
+		seen        uint64
+		timer       *time.Timer
+	)
+	id, caller, worker := c.ID, int(c.TID), unix.Gettid()
+	mu.Lock()
+	timer = time.AfterFunc(watchEvery, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if done {
+			return
+		}
+		// A signal that stays pending is one that no other thread will take.
+		pending := pendingSignals(caller)
+		if ended = ended || pending&seen != 0 || !c.listener.Waiting(id); ended {
+			spoil()
+			_ = unix.Tgkill(unix.Getpid(), worker, unix.SIGURG)
+		}
+		seen = pending
+		timer.Reset(watchEvery)
+	})
+	mu.Unlock()
+	for {
+		result, errno := syscall()
+		mu.Lock()
+		done = errno != unix.EINTR || ended
+		mu.Unlock()
+		if !done {
+			continue
+		}
+		timer.Stop()
+		switch {
+		case errno == 0:
+			return int(result), nil
+		case ended:
+			return -1, errRestart
+		}
+		return -1, errno
+	}
+}
+
+// pendingSignals returns those that the thread is due to handle.
+func pendingSignals(tid int) uint64 {
+	status, _ := proc.Status(tid)
+	pending := status.Bits("SigPnd", 16)
+	// The kernel offers a signal for the whole process to its first thread first.
+	if status.Int("Tgid") == tid {
+		pending |= status.Bits("ShdPnd", 16)
+	}
+	return pending &^ status.Bits("SigBlk", 16)
+}

@@ -1,0 +1,183 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seccomp"
+)
+
+const (
+	// maxWorkers bounds the calls that can block at once, on FIFOs or full
+	// sockets. Further calls wait their turn.
+	maxWorkers = 2048
+	// spareWorkers is how many idle threads are kept.
+	spareWorkers = 4
+)
+
+// Config is what a Broker works from.
+type Config struct {
+	Policy *policy.Resolved
+	Floor  *landlock.Plan
+	Tree   *proc.Tree
+	// Capabilities are the command's.
+	Capabilities *proc.Capabilities
+	// ProxyPort is the helper's proxy on 127.0.0.1, or 0.
+	ProxyPort uint16
+	// Denied hears of each denial, with no lock held.
+	Denied func(policy.Request, policy.Decision)
+	// Failed hears why the broker cannot go on. The command must then be ended.
+	Failed func(error)
+}
+
+// Broker serves one command. It changes the process's umask and folder, so the
+// rest of the process must depend on neither.
+type Broker struct {
+	Config
+	listener seccomp.Listener
+	// procDir is /proc, and ownFDs this process's /proc/self/fd.
+	procDir, ownFDs int
+	streams         []landlock.Stream
+
+	idle, workers atomic.Int32
+
+	// names is held from each check of a path to its act: shared by most, and
+	// alone by whatever moves a name or changes state that all threads share.
+	names sync.RWMutex
+	umask int
+
+	memory    sharedMemory
+	terminals terminals
+	ipc       ipcObjects
+	tcp       tcpSockets
+	unix      unixSockets
+}
+
+// New prepares a broker, so that all that can fail does so before the command starts.
+func New(cfg Config) (*Broker, error) {
+	b := &Broker{Config: cfg, umask: -1}
+	var err error
+	if b.procDir, err = unix.Open("/proc", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
+		b.ownFDs, err = unix.Openat(b.procDir, "self/fd", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open /proc: %w: sbx needs /proc mounted", err)
+	}
+	for fd := range 3 {
+		if stream, ok := landlock.StreamAt(fd); ok {
+			b.streams = append(b.streams, stream)
+		}
+	}
+	return b, nil
+}
+
+// Start answers calls from the listener until no process is left.
+func (b *Broker) Start(listener seccomp.Listener) {
+	b.listener = listener
+	listener.WakeInPlace()
+	b.addWorker()
+}
+
+// Close removes what the command left outside its folders. No call changes a
+// file after it.
+func (b *Broker) Close() {
+	b.names.Lock()
+	b.memory.removeAll()
+	b.ipc.removeAll()
+}
+
+func (b *Broker) addWorker() {
+	b.idle.Add(1)
+	b.workers.Add(1)
+	go func() {
+		defer b.workers.Add(-1)
+		if err := b.work(); err != nil {
+			b.Failed(err)
+		}
+	}()
+}
+
+// enlist gives the goroutine a thread of its own, with the command's
+// capabilities. The thread ends with the goroutine.
+func (b *Broker) enlist() error {
+	runtime.LockOSThread()
+	if err := b.Capabilities.Apply(); err != nil {
+		return fmt.Errorf("drop the broker's capabilities: %w", err)
+	}
+	return nil
+}
+
+func (b *Broker) work() (err error) {
+	if err := b.enlist(); err != nil {
+		return err
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the broker panicked: %v", cause)
+		}
+	}()
+	c := &call{Broker: b, diag: -1}
+	defer c.closeDiag()
+	for {
+		switch err := b.listener.Receive(&c.Request); {
+		case errors.Is(err, unix.ENOENT) && b.listener.Orphaned():
+			return nil
+		case errors.Is(err, unix.ENOENT):
+			continue
+		case err != nil:
+			return fmt.Errorf("receive a system call: %w", err)
+		}
+		// A call that waits to be received can be interrupted by a signal, and
+		// this one may block, so another thread has to be listening.
+		if b.idle.Add(-1) == 0 && b.workers.Load() < maxWorkers {
+			b.addWorker()
+		}
+		c.serve()
+		if b.idle.Add(1) > spareWorkers {
+			if b.idle.Add(-1) > 0 {
+				return nil
+			}
+			b.idle.Add(1)
+		}
+	}
+}
+
+// share takes names for an act that may run beside others.
+func (b *Broker) share() (release func()) {
+	b.names.RLock()
+	return b.names.RUnlock
+}
+
+// exclude takes names for an act that nothing may come between.
+func (b *Broker) exclude() (release func()) {
+	b.names.Lock()
+	return b.names.Unlock
+}
+
+// shareWithUmask is share for an act that makes a file. The kernel has to apply
+// the caller's umask itself, because a default ACL overrides it.
+func (b *Broker) shareWithUmask(umask int) (release func()) {
+	b.names.RLock()
+	if b.umask == umask {
+		return b.names.RUnlock
+	}
+	b.names.RUnlock()
+	return b.excludeWithUmask(umask)
+}
+
+func (b *Broker) excludeWithUmask(umask int) (release func()) {
+	b.names.Lock()
+	b.umask = umask
+	unix.Umask(umask)
+	return b.names.Unlock
+}

@@ -1,0 +1,227 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seccomp"
+)
+
+// errContinue hands a call back to the kernel, where the floor decides.
+var errContinue = errors.New("continue the call")
+
+// denial is the policy's no.
+type denial struct {
+	request  policy.Request
+	decision policy.Decision
+	errno    unix.Errno
+}
+
+func (d *denial) Error() string { return d.decision.Why }
+
+// call is one system call in progress. Each worker reuses one.
+type call struct {
+	*Broker
+	seccomp.Request
+	// held are closed before the answer: a program that is still open for
+	// writing here could not be run by the caller.
+	held   []int
+	status proc.Fields
+	// links counts the symlinks that a lookup has followed, and viaProc says
+	// whether one of them means something else to the broker.
+	links   int
+	viaProc bool
+	diag    int
+	buf     [unix.PathMax]byte
+}
+
+func (c *call) serve() {
+	c.status = ""
+	value, err := c.dispatch(seccomp.Native().Name(c.Nr))
+	c.release()
+	errno := unix.EIO
+	switch err := err.(type) { //nolint:errorlint // nothing here wraps an error
+	case nil:
+		errno = 0
+	case unix.Errno:
+		errno = err
+	case *denial:
+		c.Denied(err.request, err.decision)
+		errno = err.errno
+	}
+	// Either fails only if the caller is gone.
+	if errors.Is(err, errContinue) {
+		_ = c.listener.Continue(c.ID)
+	} else {
+		_ = c.listener.Answer(c.ID, int64(value), errno)
+	}
+}
+
+// hold keeps a new descriptor until the call ends.
+func (c *call) hold(fd int, err error) (int, error) {
+	if err == nil {
+		c.held = append(c.held, fd)
+	}
+	return fd, err
+}
+
+// drop closes a held descriptor early.
+func (c *call) drop(fd int) {
+	if i := slices.Index(c.held, fd); i >= 0 {
+		c.held = slices.Delete(c.held, i, i+1)
+		_ = unix.Close(fd)
+	}
+}
+
+func (c *call) release() {
+	for _, fd := range c.held {
+		_ = unix.Close(fd)
+	}
+	c.held = c.held[:0]
+}
+
+// may asks the policy. It comes after all that is read by thread id and before
+// any act, so it is also where the caller is checked to be the same one still.
+func (c *call) may(q policy.Request) error {
+	if d := c.decide(q); !d.Allowed {
+		return &denial{q, d, unix.EACCES}
+	}
+	return c.stillWaiting()
+}
+
+func (c *call) decide(q policy.Request) policy.Decision { return c.Policy.Decide(q) }
+
+func (c *call) stillWaiting() error {
+	if !c.listener.Waiting(c.ID) {
+		return unix.ESRCH
+	}
+	return nil
+}
+
+// int is an argument that the kernel reads as a C int.
+func (c *call) int(i int) int { return int(int32(c.Args[i])) }
+
+func (c *call) transfer(with func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), addr uint64, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
+	n, err := with(int(c.TID), local, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(data)}}, 0)
+	if err == nil && n < len(data) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+func (c *call) read(addr uint64, into []byte) error {
+	return c.transfer(unix.ProcessVMReadv, addr, into)
+}
+
+func (c *call) write(addr uint64, data []byte) error {
+	if err := c.stillWaiting(); err != nil {
+		return err
+	}
+	return c.transfer(unix.ProcessVMWritev, addr, data)
+}
+
+// bytesOf shows a struct of the kernel's as memory.
+func bytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
+
+// string copies a C string of less than limit bytes, a page at a time, since
+// the next one may not be mapped.
+func (c *call) string(addr uint64, limit int) (string, error) {
+	const page, usual = 4096, 256
+	for n := 0; n < limit; {
+		chunk := c.buf[n:min(limit, n+page-int((addr+uint64(n))%page))]
+		if n == 0 {
+			chunk = chunk[:min(len(chunk), usual)]
+		}
+		if err := c.read(addr+uint64(n), chunk); err != nil {
+			return "", err
+		}
+		if end := bytes.IndexByte(chunk, 0); end >= 0 {
+			return string(c.buf[:n+end]), nil
+		}
+		n += len(chunk)
+	}
+	return "", unix.ENAMETOOLONG
+}
+
+// path copies a path, which may not be empty.
+func (c *call) path(addr uint64) (string, error) {
+	path, err := c.string(addr, unix.PathMax)
+	if err == nil && path == "" {
+		err = unix.ENOENT
+	}
+	return path, err
+}
+
+func (c *call) readStatus() (_ proc.Fields, err error) {
+	if c.status == "" {
+		c.status, err = proc.Status(int(c.TID))
+	}
+	return c.status, err
+}
+
+func (c *call) callerUmask() (int, error) {
+	status, err := c.readStatus()
+	return int(status.Bits("Umask", 8)), err
+}
+
+func (c *call) pid() (int, error) {
+	status, err := c.readStatus()
+	return status.Int("Tgid"), err
+}
+
+// raise sends the calling thread a signal that the kernel would have sent.
+func (c *call) raise(signal unix.Signal) {
+	if pid, err := c.pid(); err == nil && c.stillWaiting() == nil {
+		_ = unix.Tgkill(pid, int(c.TID), signal)
+	}
+}
+
+// pin opens what a descriptor of the caller refers to, by path only.
+func (c *call) pin(fd int) (int, error) {
+	link := "/cwd"
+	if fd != unix.AT_FDCWD {
+		link = "/fd/" + strconv.Itoa(fd)
+	}
+	pinned, err := c.hold(unix.Openat(c.procDir, strconv.Itoa(int(c.TID))+link, unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err == unix.ENOENT {
+		err = unix.EBADF
+	}
+	return pinned, err
+}
+
+// borrow copies a descriptor of the caller: the same open file, flags and all.
+func (c *call) borrow(fd int) (int, error) {
+	pidfd, err := unix.PidfdOpen(int(c.TID), unix.PIDFD_THREAD)
+	if err == unix.EINVAL { // before Linux 6.9
+		var pid int
+		if pid, err = c.pid(); err == nil {
+			pidfd, err = unix.PidfdOpen(pid, 0)
+		}
+	}
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(pidfd)
+	return c.hold(unix.PidfdGetfd(pidfd, fd, 0))
+}
+
+// give hands the caller a descriptor, and returns its number there.
+func (c *call) give(fd int, closeOnExec bool) (int, error) {
+	return c.listener.Give(c.ID, fd, -1, closeOnExec)
+}
+
+// linkTo is a path by which the broker reaches what fd pins.
+func linkTo(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

@@ -1,0 +1,128 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ipcKind is a kind of System V object, by the number of its control call.
+type ipcKind uintptr
+
+const (
+	ipcMemory     ipcKind = unix.SYS_SHMCTL
+	ipcSemaphores ipcKind = unix.SYS_SEMCTL
+	ipcQueue      ipcKind = unix.SYS_MSGCTL
+)
+
+type ipcObject struct {
+	kind ipcKind
+	id   int
+}
+
+// ipcObjects are the System V objects that the command has made.
+type ipcObjects struct {
+	mu   sync.Mutex
+	made map[ipcObject]bool
+}
+
+// ipcGet makes an object, or finds one of the command's own. All the arguments
+// are numbers; the one at index flagsAt holds the flags.
+func (c *call) ipcGet(kind ipcKind, flagsAt int) (int, error) {
+	get := func(set, unset uint64) (int, error) {
+		args := c.Args
+		args[flagsAt] = args[flagsAt]&^unset | set
+		id, _, errno := unix.Syscall(uintptr(c.Nr), uintptr(args[0]), uintptr(args[1]), uintptr(args[2]))
+		if errno != 0 {
+			return 0, errno
+		}
+		return int(id), nil
+	}
+	c.ipc.mu.Lock()
+	defer c.ipc.mu.Unlock()
+	if flags := c.int(flagsAt); flags&unix.IPC_CREAT != 0 || c.int(0) == unix.IPC_PRIVATE {
+		id, err := get(unix.IPC_EXCL, 0)
+		if err == nil {
+			if c.ipc.made == nil {
+				c.ipc.made = map[ipcObject]bool{}
+			}
+			c.ipc.made[ipcObject{kind, id}] = true
+		}
+		if err != unix.EEXIST || flags&unix.IPC_EXCL != 0 {
+			return id, err
+		}
+	}
+	id, err := get(0, unix.IPC_CREAT)
+	if err == nil && !c.ipc.made[ipcObject{kind, id}] {
+		err = unix.EACCES
+	}
+	return id, err
+}
+
+// ipcUse lets a call on one of the command's own objects through. The id is in
+// a register.
+func (c *call) ipcUse(kind ipcKind, removes bool) error {
+	object := ipcObject{kind, c.int(0)}
+	c.ipc.mu.Lock()
+	defer c.ipc.mu.Unlock()
+	switch {
+	case !c.ipc.made[object] && !object.madeHere():
+		return object.refusal()
+	case removes:
+		// The id could be another program's later.
+		delete(c.ipc.made, object)
+		return object.remove()
+	}
+	return errContinue
+}
+
+// madeHere covers memory that was removed but is still attached, and so can be
+// attached again. The broker made it, so the kernel names this process.
+func (o ipcObject) madeHere() bool {
+	var desc unix.SysvShmDesc
+	if o.kind != ipcMemory {
+		return false
+	}
+	_, err := unix.SysvShmCtl(o.id, unix.IPC_STAT, &desc)
+	return err == nil && int(desc.Cpid) == unix.Getpid()
+}
+
+// refusal tells an object that is gone from one that is someone else's:
+// PostgreSQL will not start while it takes its last run's memory to be in use.
+func (o ipcObject) refusal() error {
+	var desc [256]byte
+	if o.control(unix.IPC_STAT, unsafe.Pointer(&desc)) == unix.EINVAL {
+		return unix.EINVAL
+	}
+	return unix.EACCES
+}
+
+func (o ipcObject) remove() error { return o.control(unix.IPC_RMID, nil) }
+
+func (o ipcObject) control(command uintptr, arg unsafe.Pointer) error {
+	var errno unix.Errno
+	if o.kind == ipcSemaphores {
+		_, _, errno = unix.Syscall6(uintptr(o.kind), uintptr(o.id), 0, command, uintptr(arg), 0, 0)
+	} else {
+		_, _, errno = unix.Syscall(uintptr(o.kind), uintptr(o.id), command, uintptr(arg))
+	}
+	return asError(errno)
+}
+
+func asError(errno unix.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return errno
+}
+
+func (s *ipcObjects) removeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for object := range s.made {
+		_ = object.remove() // nothing more can be done about it
+	}
+}

@@ -1,0 +1,331 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
+)
+
+const (
+	tmpFile = unix.O_TMPFILE &^ unix.O_DIRECTORY
+	// openFlags are all that the kernel knows, in a range without a gap on
+	// both architectures. openat ignores the rest, and openat2 refuses them.
+	openFlags = unix.O_ACCMODE | (tmpFile<<1-1)&^(unix.O_CREAT-1)
+	// maxRetries bounds how often an open starts over because its file came or went.
+	maxRetries = 100
+)
+
+// opening is one open call.
+type opening struct {
+	*call
+	flags int
+	mode  uint32
+}
+
+func (o opening) has(flags int) bool { return o.flags&flags == flags }
+func (o opening) reads() bool        { return o.flags&unix.O_ACCMODE != unix.O_WRONLY }
+func (o opening) writes() bool       { return o.flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0 }
+
+// floorCanJudge reports whether the call may be continued, whatever its path
+// becomes. The flags are in a register, so they stay as they are.
+func (o opening) floorCanJudge() bool {
+	// Before ABI 3, Landlock lets a read-only open truncate.
+	sneaks := o.flags&(unix.O_ACCMODE|unix.O_TRUNC) == unix.O_RDONLY|unix.O_TRUNC
+	return !sneaks && (!o.Floor.TrapReads || !o.reads())
+}
+
+// errAgain starts an open over.
+var errAgain = errors.New("the file came or went")
+
+func (c *call) open(n name, flags int, mode uint32) (int, error) {
+	o := opening{c, flags & openFlags, mode & 0o7777}
+	if o.has(unix.O_CREAT|unix.O_DIRECTORY) || o.has(tmpFile) && (!o.has(unix.O_DIRECTORY) || o.flags&unix.O_ACCMODE == unix.O_RDONLY) {
+		return 0, unix.EINVAL
+	}
+	p, err := c.placeOf(n)
+	if err == unix.EPERM && o.floorCanJudge() {
+		return 0, errContinue // a program that may not be read cannot be looked into
+	} else if err != nil {
+		return 0, err
+	}
+	fd, err := o.resolve(p)
+	if err != nil {
+		return 0, err
+	}
+	return c.give(fd, o.has(unix.O_CLOEXEC))
+}
+
+// resolve follows the last name until it comes to something to open.
+func (o opening) resolve(p place) (int, error) {
+	for range maxLinks + maxRetries {
+		if o.has(tmpFile) || p.special() || p.slashes != "" {
+			return o.folder(p)
+		}
+		st, err := p.lstat()
+		var fd int
+		switch {
+		case err == unix.ENOENT && o.has(unix.O_CREAT):
+			fd, err = o.create(p)
+		case err != nil:
+		case o.has(unix.O_CREAT | unix.O_EXCL):
+			err = unix.EEXIST
+		case kind(&st) != unix.S_IFLNK:
+			fd, err = o.existing(p, &st)
+		case o.has(unix.O_NOFOLLOW | unix.O_DIRECTORY):
+			err = unix.ENOTDIR
+		case o.has(unix.O_NOFOLLOW):
+			err = unix.ELOOP
+		default:
+			var target string
+			if target, fd, err = o.readLink(p, true); target != "" {
+				if p, err = o.parent(p.dir, target); err == nil {
+					continue
+				}
+			} else if err == nil {
+				return o.reopen(fd)
+			}
+		}
+		if !errors.Is(err, errAgain) {
+			return fd, err
+		}
+	}
+	return -1, unix.EAGAIN
+}
+
+// folder opens a path that can only be a folder.
+func (o opening) folder(p place) (int, error) {
+	if o.has(unix.O_CREAT) && !p.special() {
+		if _, err := (place{dir: p.dir, name: "."}).lstat(); err != nil {
+			return -1, err
+		}
+		return -1, unix.EISDIR
+	}
+	dir, err := o.lookup(p.dir, p.last(), !o.has(unix.O_NOFOLLOW))
+	if err != nil {
+		return -1, err
+	}
+	if !o.has(tmpFile) {
+		return o.reopen(dir)
+	}
+	if st, err := fstat(dir); err != nil || kind(&st) != unix.S_IFDIR {
+		return -1, unix.ENOTDIR
+	}
+	umask, err := o.callerUmask()
+	if err != nil {
+		return -1, err
+	}
+	defer o.shareWithUmask(umask)()
+	path, err := o.pathTo(place{dir: dir, name: "#"})
+	if err == nil {
+		err = o.mayChange(policy.Create, path, true)
+	}
+	if err != nil {
+		return -1, err
+	}
+	return o.hold(unix.Openat(dir, ".", o.flags|unix.O_CLOEXEC, o.mode))
+}
+
+func (o opening) create(p place) (int, error) {
+	if path, err := o.pathTo(p); err == nil && o.floorCanJudge() && o.floorWrites(path) {
+		return -1, errContinue
+	}
+	fd := -1
+	err := o.make(p, policy.Create, true, func() (err error) {
+		// With O_EXCL it follows no link and cannot block.
+		fd, err = o.hold(unix.Openat(p.dir, p.name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
+		return err
+	})
+	if err == unix.EEXIST && !o.has(unix.O_EXCL) {
+		err = errAgain
+	}
+	return fd, err
+}
+
+func (c *call) floorWrites(path string) bool { return c.Floor.Writes(path) }
+
+func (o opening) existing(p place, st *unix.Stat_t) (int, error) {
+	path, err := o.pathTo(p)
+	if err != nil {
+		return -1, err
+	}
+	f := file{fd: p.dir, stat: *st, path: path}
+	if kind(st) == unix.S_IFCHR || kind(st) == unix.S_IFBLK {
+		// Opening a device can have effects, so judge the very one.
+		pinned, err := o.pinPlain(p.dir, p.name, false)
+		if err != nil {
+			return -1, errAgain
+		}
+		return o.reopen(pinned)
+	}
+	if err := o.judge(&f); err != nil {
+		return -1, err
+	}
+	if o.has(unix.O_CREAT) && kernelWouldNotCreate(p, st) {
+		return -1, unix.EACCES
+	}
+	fd, err := o.perform(p.dir, p.name, o.flags, unix.RESOLVE_NO_SYMLINKS, st)
+	if err == unix.ELOOP || err == unix.ENOENT {
+		return -1, errAgain
+	} else if err != nil {
+		return -1, err
+	}
+	if now, err := fstat(fd); err != nil || identify(&now) != identify(st) && (kind(&now) != kind(st) || o.isStream(st)) {
+		o.drop(fd)
+		return -1, errAgain
+	}
+	return fd, nil
+}
+
+// kernelWouldNotCreate keeps fs.protected_regular and fs.protected_fifos in
+// force, which apply only to an open with O_CREAT.
+func kernelWouldNotCreate(p place, st *unix.Stat_t) bool {
+	if int(st.Uid) == unix.Geteuid() {
+		return false
+	}
+	dir, err := fstat(p.dir)
+	if err != nil || dir.Mode&unix.S_ISVTX == 0 || dir.Uid == st.Uid {
+		return false
+	}
+	setting := "/proc/sys/fs/protected_regular"
+	if kind(st) == unix.S_IFIFO {
+		setting = "/proc/sys/fs/protected_fifos"
+	}
+	level, _ := os.ReadFile(setting)
+	return !bytes.HasPrefix(level, []byte("0")) && (dir.Mode&unix.S_IWOTH != 0 || dir.Mode&unix.S_IWGRP != 0 && bytes.HasPrefix(level, []byte("2")))
+}
+
+// reopen opens a file that is pinned already.
+func (o opening) reopen(pinned int) (int, error) {
+	f, err := o.describe(pinned)
+	if err != nil {
+		return -1, err
+	}
+	if kind(&f.stat) == unix.S_IFCHR && !o.has(unix.O_DIRECTORY) {
+		if fd, handled, err := o.terminal(&f); handled {
+			return fd, err
+		}
+	}
+	if err := o.judge(&f); err != nil {
+		return -1, err
+	}
+	return o.again(&f)
+}
+
+// again opens a pinned file that has been judged.
+func (o opening) again(f *file) (int, error) {
+	return o.perform(o.ownFDs, strconv.Itoa(f.fd), o.flags&^unix.O_NOFOLLOW, 0, &f.stat)
+}
+
+// judge returns nil if the broker may open a file that exists.
+func (o opening) judge(f *file) error {
+	isDevice := kind(&f.stat) == unix.S_IFCHR || kind(&f.stat) == unix.S_IFBLK
+	switch {
+	case kind(&f.stat) == unix.S_IFDIR && o.has(unix.O_CREAT|unix.O_EXCL):
+		return unix.EEXIST
+	case kind(&f.stat) == unix.S_IFDIR && (o.writes() || o.has(unix.O_CREAT)):
+		return unix.EISDIR
+	case kind(&f.stat) == unix.S_IFDIR:
+		return o.stillWaiting()
+	case o.has(unix.O_DIRECTORY):
+		return unix.ENOTDIR
+	case kind(&f.stat) == unix.S_IFLNK:
+		return unix.ELOOP
+	case !strings.HasPrefix(f.path, "/"), f.nameless() && strings.HasPrefix(f.path, "/memfd:"), o.isStream(&f.stat):
+		if o.floorCanJudge() {
+			return errContinue
+		}
+		return o.stillWaiting()
+	}
+	q := policy.Request{Op: policy.Read, Path: f.path}
+	if o.writes() {
+		q.Op, q.Own = policy.Write, o.memory.owns(o.Policy, f.path) || o.isOwnSetting(f.path)
+	}
+	if err := o.mayTouch(q); err != nil {
+		return err
+	}
+	if rule := o.Policy.Decide(q).Rule; isDevice && (rule == nil || !policy.Within(rule.Path, "/dev") || policy.Within(f.path, "/dev/shm")) {
+		return unix.EACCES // a node that was left in an ordinary folder
+	}
+	switch {
+	case o.floorCanJudge() && o.floorWrites(f.path):
+		return errContinue
+	case o.reads():
+		return o.mayReadProc(f.fd, f.path)
+	}
+	return nil
+}
+
+// isStream reports whether a file is behind a standard stream that allows this open.
+func (o opening) isStream(st *unix.Stat_t) bool {
+	return slices.ContainsFunc(o.streams, func(s landlock.Stream) bool {
+		return (inode{s.Dev, s.Ino}) == identify(st) && (s.Read || !o.reads()) && (s.Write || !o.writes())
+	})
+}
+
+// perform opens a file that exists. It holds no lock, since a FIFO or a lease can keep it waiting.
+func (o opening) perform(dir int, name string, flags int, resolve uint64, st *unix.Stat_t) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags&^(unix.O_CREAT|unix.O_EXCL) | unix.O_CLOEXEC | unix.O_NOCTTY), Resolve: resolve}
+	if kind(st) == unix.S_IFREG || kind(st) == unix.S_IFDIR {
+		return o.hold(unix.Openat2(dir, name, &how))
+	}
+	path := append([]byte(name), 0)
+	return o.hold(o.blocking(func() (uintptr, unix.Errno) {
+		fd, _, errno := unix.Syscall6(unix.SYS_OPENAT2, uintptr(dir), uintptr(unsafe.Pointer(&path[0])), uintptr(unsafe.Pointer(&how)), unix.SizeofOpenHow, 0, 0)
+		return fd, errno
+	}, func() { path[0] = 0 }))
+}
+
+func (c *call) truncate(n name, length int64) error {
+	if length < 0 {
+		return unix.EINVAL
+	}
+	path, err := c.path(n.addr)
+	if err != nil {
+		return err
+	}
+	f, err := c.fileAt(n.dir, path, true)
+	switch {
+	case err != nil:
+		return err
+	case kind(&f.stat) == unix.S_IFDIR:
+		return unix.EISDIR
+	case kind(&f.stat) != unix.S_IFREG:
+		return unix.EINVAL
+	}
+	own := f.nameless() && strings.HasPrefix(f.path, "/memfd:") || c.memory.owns(c.Policy, f.path) ||
+		opening{call: c, flags: unix.O_WRONLY}.isStream(&f.stat)
+	if err := c.mayTouch(policy.Request{Op: policy.Write, Path: f.path, Own: own}); err != nil {
+		return err
+	}
+	var limit unix.Rlimit
+	if length > f.stat.Size && unix.Prlimit(int(c.TID), unix.RLIMIT_FSIZE, nil, &limit) == nil && uint64(length) > limit.Cur {
+		c.raise(unix.SIGXFSZ)
+		return unix.EFBIG
+	}
+	return unix.Truncate(linkTo(f.fd), length)
+}
+
+// mayTouch is may for a path that the kernel printed for a file. It marks one
+// whose link is gone with a suffix that a real name can have too, so both
+// readings must be allowed.
+func (c *call) mayTouch(q policy.Request) error {
+	if was, ok := strings.CutSuffix(q.Path, deleted); ok {
+		former := q
+		former.Path = was
+		if err := c.may(former); err != nil {
+			return err
+		}
+	}
+	return c.may(q)
+}

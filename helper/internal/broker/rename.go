@@ -1,0 +1,143 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// end is one side of a rename.
+type end struct {
+	place
+	path  string
+	stat  unix.Stat_t
+	found error
+}
+
+func (c *call) rename(fromName, toName name, flags uint) error {
+	exchange := flags&unix.RENAME_EXCHANGE != 0
+	switch {
+	case flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE|unix.RENAME_WHITEOUT) != 0, exchange && flags != unix.RENAME_EXCHANGE:
+		return unix.EINVAL
+	case flags&unix.RENAME_WHITEOUT != 0:
+		return unix.EPERM // it leaves a device node
+	}
+	var from, to end
+	var err error
+	if from.place, err = c.placeOf(fromName); err != nil {
+		return err
+	}
+	if to.place, err = c.placeOf(toName); err != nil {
+		return err
+	}
+	act := func() error { return unix.Renameat2(from.dir, from.last(), to.dir, to.last(), flags) }
+	if from.special() || to.special() {
+		return act() // it can only fail, and knows how
+	}
+	defer c.exclude()()
+	for _, e := range []*end{&from, &to} {
+		if e.path, err = c.pathTo(e.place); err != nil {
+			return err
+		}
+		e.stat, e.found = e.lstat()
+	}
+	if from.found != nil {
+		return failedRename(&from, &to, flags, from.found)
+	}
+	if to.found != nil && isSharedEntry(c.Policy, to.path) && !exchange {
+		flags |= unix.RENAME_NOREPLACE // another program could make it meanwhile
+	}
+	err = c.mayMove(&from, &to)
+	if err == nil && exchange && to.found == nil {
+		err = c.mayMove(&to, &from)
+	} else if err == nil && exchange {
+		err = to.found
+	}
+	if err != nil {
+		return failedRename(&from, &to, flags, err)
+	}
+	if err := act(); err != nil {
+		return err
+	}
+	c.memory.note(c.Policy, to.path, true)
+	if _, err := from.lstat(); err != nil {
+		c.memory.note(c.Policy, from.path, false)
+	}
+	return nil
+}
+
+// failedRename returns the error that the kernel finds before it would come to last.
+func failedRename(from, to *end, flags uint, last error) error {
+	for _, e := range []*end{from, to} {
+		if _, err := (place{dir: e.dir, name: "."}).lstat(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case mountID(from.dir) != mountID(to.dir):
+		return unix.EXDEV
+	case from.found != nil:
+		return from.found
+	case to.found != nil && (to.found != unix.ENOENT || flags&unix.RENAME_EXCHANGE != 0):
+		return to.found
+	case to.found == nil && flags&unix.RENAME_NOREPLACE != 0:
+		return unix.EEXIST
+	}
+	return last
+}
+
+func mountID(fd int) uint64 {
+	var st unix.Statx_t
+	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &st) // only the choice of errno depends on it
+	return st.Mnt_id
+}
+
+// mayMove judges both ends, and a folder by all that it holds.
+func (c *call) mayMove(from, to *end) error {
+	leaving := policy.Move
+	if kind(&from.stat) == unix.S_IFREG {
+		leaving = policy.Remove
+	}
+	if err := c.mayChange(leaving, from.path, false); err != nil {
+		return err
+	}
+	if err := c.mayChange(arrival(&from.stat), to.path, to.found != nil); err != nil {
+		return err
+	}
+	if kind(&from.stat) != unix.S_IFDIR || !c.globBeneath(from.path) && !c.globBeneath(to.path) {
+		return nil
+	}
+	if c.Floor.Writes(from.path) {
+		// A file that the floor is letting the command make could land after
+		// the check. Tools fall back to a copy.
+		return unix.EXDEV
+	}
+	return c.mayMoveAll(from.place, from.path, to.path)
+}
+
+func (c *call) globBeneath(dir string) bool { return c.Policy.GlobBeneath(dir) }
+
+func (c *call) mayMoveAll(p place, from, to string) error {
+	dir, err := c.hold(unix.Openat(p.dir, p.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0))
+	if err == unix.ENOTDIR {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer c.drop(dir)
+	names, err := list(dir)
+	for _, name := range names {
+		for _, path := range []string{from, to} {
+			q := policy.Request{Op: policy.Remove, Path: path + "/" + name}
+			if d := c.decide(q); !d.Allowed {
+				return &denial{q, d, unix.EACCES}
+			}
+		}
+		if err := c.mayMoveAll(place{dir: dir, name: name}, from+"/"+name, to+"/"+name); err != nil {
+			return err
+		}
+	}
+	return err
+}

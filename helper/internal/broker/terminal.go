@@ -1,0 +1,130 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/policy"
+)
+
+// Device numbers, as stat gives them.
+const (
+	deviceTTY  = 5<<8 | 0
+	devicePtmx = 5<<8 | 2
+)
+
+// terminals are the pseudo-terminals that the command made. The floor keeps
+// /dev/pts closed, since the user's other terminals are there too.
+type terminals struct {
+	mu sync.Mutex
+	// pinned holds each one's file by device number. The kernel reuses numbers,
+	// but unlinks the file first.
+	pinned map[uint64]int
+}
+
+// record pins the other end of a new terminal.
+func (t *terminals) record(master int) error {
+	fd, err := peerOf(master, unix.O_PATH)
+	if err != nil {
+		return err
+	}
+	st, err := fstat(fd)
+	if err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if old, ok := t.pinned[st.Rdev]; ok {
+		_ = unix.Close(old)
+	} else if t.pinned == nil {
+		t.pinned = map[uint64]int{}
+	}
+	t.pinned[st.Rdev] = fd
+	return nil
+}
+
+func peerOf(master, flags int) (int, error) {
+	fd, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, uintptr(flags|unix.O_CLOEXEC|unix.O_NOCTTY))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(fd), nil
+}
+
+func (t *terminals) owns(st *unix.Stat_t) bool {
+	if kind(st) != unix.S_IFCHR {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	fd, ok := t.pinned[st.Rdev]
+	if !ok {
+		return false
+	}
+	own, err := fstat(fd)
+	return err == nil && own.Nlink > 0 && identify(&own) == identify(st)
+}
+
+// terminal opens the devices that mean something else to each opener.
+func (o opening) terminal(f *file) (fd int, handled bool, err error) {
+	switch {
+	case f.stat.Rdev == devicePtmx:
+		if err = o.may(policy.Request{Op: policy.Write, Path: "/dev/ptmx"}); err != nil {
+			return -1, true, err
+		}
+		if fd, err = o.again(f); err == nil {
+			err = o.terminals.record(fd)
+		}
+	case o.terminals.owns(&f.stat):
+		if err = o.stillWaiting(); err == nil {
+			fd, err = o.again(f)
+		}
+	case f.stat.Rdev == deviceTTY:
+		if err = o.judge(f); err == nil {
+			fd, err = o.controllingTerminal(f)
+		}
+	default:
+		return -1, false, nil
+	}
+	return fd, true, err
+}
+
+// controllingTerminal opens /dev/tty as the caller would.
+func (o opening) controllingTerminal(tty *file) (int, error) {
+	device := proc.Terminal(int(o.TID))
+	if device != 0 && device == proc.Terminal(unix.Getpid()) {
+		return o.again(tty)
+	}
+	own, err := o.fileAt(unix.AT_FDCWD, "/dev/pts/"+strconv.Itoa(int(unix.Minor(device))), false)
+	if err != nil || own.stat.Rdev != device || !o.terminals.owns(&own.stat) {
+		return -1, unix.ENXIO
+	}
+	return o.again(&own)
+}
+
+func (c *call) ioctl(number int, request uint32) (int, error) {
+	if request != unix.TIOCGPTPEER {
+		return 0, unix.ENOTTY
+	}
+	master, err := c.borrow(number)
+	if err != nil {
+		return 0, err
+	}
+	// Whoever holds one end of a terminal may have the other.
+	if st, err := fstat(master); err != nil || st.Rdev != devicePtmx {
+		return 0, unix.ENOTTY
+	}
+	if c.int(2)&unix.O_PATH != 0 {
+		return 0, unix.EINVAL // such a descriptor cannot be handed over
+	}
+	fd, err := c.hold(peerOf(master, c.int(2)))
+	if err != nil {
+		return 0, err
+	}
+	return c.give(fd, c.int(2)&unix.O_CLOEXEC != 0)
+}

@@ -1,0 +1,220 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
+)
+
+// unixSockets are those that the command has bound.
+type unixSockets struct {
+	mu sync.Mutex
+	// files are pinned, so that their inode numbers cannot be reused.
+	files    map[inode]int
+	abstract map[abstractName]boundSocket
+	limit    int
+}
+
+// abstractName includes the kind, since each kind has names of its own.
+type abstractName struct {
+	name string
+	kind int
+}
+
+type boundSocket struct{ ino, cookie uint64 }
+
+// unixName returns a path, or an abstract name with its leading zero byte.
+func (a address) unixName() (string, bool) {
+	if a.family() != unix.AF_UNIX || len(a) <= 2 || len(a) > unix.SizeofSockaddrUnix {
+		return "", false
+	}
+	if a[2] == 0 {
+		return string(a[2:]), true
+	}
+	return unix.ByteSliceToString(a[2:]), true
+}
+
+func unixAddress(name string) address {
+	return append(binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX), name...)
+}
+
+func (c *call) bindUnix(s socket, a address) error {
+	if name, ok := a.unixName(); ok && name[0] != 0 {
+		return c.bindPath(s, name)
+	}
+	if errno := a.apply(unix.SYS_BIND, s.fd); errno != 0 {
+		return errno
+	}
+	// The kernel picks the name if the caller gave none.
+	bound := make(address, unix.SizeofSockaddrUnix)
+	size := uint32(len(bound))
+	_, _, errno := unix.Syscall(unix.SYS_GETSOCKNAME, uintptr(s.fd), uintptr(unsafe.Pointer(&bound[0])), uintptr(unsafe.Pointer(&size)))
+	st, statErr := fstat(s.fd)
+	cookie, cookieErr := s.cookie()
+	if err := cmp.Or(asError(errno), statErr, cookieErr); err != nil {
+		return err
+	}
+	name, _ := bound[:min(int(size), len(bound))].unixName()
+	c.recordUnix(func(u *unixSockets) { u.abstract[abstractName{name, s.kind}] = boundSocket{st.Ino, cookie} })
+	return nil
+}
+
+func (c *call) bindPath(s socket, spelled string) error {
+	umask, err := c.callerUmask()
+	if err != nil {
+		return err
+	}
+	defer c.excludeWithUmask(umask)()
+	from, err := c.start(unix.AT_FDCWD, spelled)
+	if err != nil {
+		return err
+	}
+	p, err := c.parent(from, spelled)
+	if err != nil {
+		return err
+	}
+	dir, err := c.pathOf(p.dir)
+	if err != nil {
+		return err
+	}
+	// Programs hand their address to their clients, so it should stay as they
+	// spelled it. The kernel then looks it up again, while another run could
+	// change the symlinks in /tmp. Landlock keeps the result beneath the folder
+	// that was judged; where that is not enough, the spelling has to go.
+	indirect := c.links > 0 || slices.Contains(strings.Split(spelled, "/"), "..")
+	if c.viaProc || indirect && c.deniesBeneath(dir) {
+		from, spelled = p.dir, p.last()
+	}
+	err = c.makeLocked(p, policy.Move, func() error { return c.bindBeneath(s, from, spelled, p.dir) })
+	if err == unix.EEXIST {
+		return unix.EADDRINUSE
+	} else if err != nil {
+		return err
+	}
+	c.recordFile(s, p)
+	return nil
+}
+
+func (c *call) deniesBeneath(dir string) bool { return c.Policy.DeniesBeneath(dir) }
+
+func (c *call) bindBeneath(s socket, from int, name string, dir int) error {
+	if from != unix.AT_FDCWD {
+		if err := unix.Fchdir(from); err != nil {
+			return err
+		}
+		defer unix.Chdir("/") //nolint:errcheck // it only lets go of the folder
+	}
+	done := make(chan error)
+	go func() {
+		err := c.enlist()
+		if err == nil {
+			err = landlock.ConfineBinds(dir)
+		}
+		if err == nil {
+			err = asError(unixAddress(name).apply(unix.SYS_BIND, s.fd))
+		}
+		done <- err
+	}()
+	return <-done
+}
+
+// recordFile takes the file at p for the socket's own, unless another run has
+// moved a host's socket there since. The new one cannot be listening yet.
+func (c *call) recordFile(s socket, p place) {
+	fd, err := unix.Openat(p.dir, p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	st, statErr := fstat(fd)
+	probe, probeErr := c.hold(unix.Socket(unix.AF_UNIX, s.kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
+	if statErr != nil || probeErr != nil || unixAddress(linkTo(fd)).apply(unix.SYS_CONNECT, probe) != unix.ECONNREFUSED {
+		_ = unix.Close(fd)
+		return
+	}
+	c.recordUnix(func(u *unixSockets) { u.files[identify(&st)] = fd })
+}
+
+func (c *call) recordUnix(add func(*unixSockets)) {
+	u := &c.unix
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.files == nil {
+		u.files, u.abstract = map[inode]int{}, map[abstractName]boundSocket{}
+	}
+	if len(u.files)+len(u.abstract) >= max(u.limit, pruneAt) {
+		maps.DeleteFunc(u.files, func(_ inode, fd int) bool { return isGone(fd) && unix.Close(fd) == nil })
+		maps.DeleteFunc(u.abstract, func(_ abstractName, b boundSocket) bool { return !c.unixAlive(b.ino, b.cookie) })
+		u.limit = 2 * (len(u.files) + len(u.abstract))
+	}
+	add(u)
+}
+
+// judgeUnix returns an address that leads to the very socket that was judged.
+func (c *call) judgeUnix(s socket, a address) (address, error) {
+	name, ok := a.unixName()
+	if !ok {
+		return nil, unix.EINVAL
+	}
+	if name[0] == 0 {
+		return a, c.judgeAbstract(s, name)
+	}
+	f, err := c.fileAt(unix.AT_FDCWD, name, true)
+	if err != nil {
+		return nil, err
+	} else if kind(&f.stat) != unix.S_IFSOCK {
+		return nil, unix.ECONNREFUSED
+	}
+	c.unix.mu.Lock()
+	_, own := c.unix.files[identify(&f.stat)]
+	c.unix.mu.Unlock()
+	err = c.may(policy.Request{Op: policy.ConnectUnix, Path: f.path, Own: own})
+	return unixAddress(linkTo(f.fd)), unlessStale(err, unixAddress(linkTo(f.fd)))
+}
+
+// unlessStale turns a denial into the kernel's own answer if nothing is bound
+// at the address: servers test for that before they remove an earlier run's
+// file. Connecting a datagram socket tells, and no server sees it.
+func unlessStale(err error, a address) error {
+	if !isDenial(err) {
+		return err
+	}
+	probe, probeErr := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if probeErr != nil {
+		return err
+	}
+	defer unix.Close(probe)
+	if a.apply(unix.SYS_CONNECT, probe) == unix.ECONNREFUSED {
+		return unix.ECONNREFUSED
+	}
+	return err
+}
+
+func (c *call) judgeAbstract(s socket, name string) error {
+	c.unix.mu.Lock()
+	bound, own := c.unix.abstract[abstractName{name, s.kind}]
+	c.unix.mu.Unlock()
+	own = own && c.unixAlive(bound.ino, bound.cookie)
+	err := c.may(policy.Request{Op: policy.ConnectUnix, Path: "@" + name[1:], Own: own})
+	if isDenial(err) && !isAbstractBound(name) {
+		return unix.ECONNREFUSED
+	}
+	return err
+}
+
+// isAbstractBound only chooses between two refusals.
+func isAbstractBound(name string) bool {
+	table, err := os.ReadFile("/proc/net/unix")
+	return err != nil || strings.Contains(string(table), " "+strings.ReplaceAll(name, "\x00", "@")+"\n")
+}

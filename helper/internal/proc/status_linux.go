@@ -1,0 +1,66 @@
+package proc
+
+import (
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Read returns a file of /proc/PID. It stays clear of package os, whose
+// poller costs more than the read.
+func Read(pid int, name string) (string, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	var text []byte
+	var buf [4096]byte
+	for {
+		n, err := unix.Read(fd, buf[:])
+		if n <= 0 {
+			return string(text), err
+		}
+		text = append(text, buf[:n]...)
+	}
+}
+
+// Fields is a file of "Name:\tvalue" lines, such as status or fdinfo.
+type Fields string
+
+// Status reads /proc/PID/status.
+func Status(pid int) (Fields, error) {
+	text, err := Read(pid, "status")
+	return Fields(text), err
+}
+
+// Text returns the first word of a field that is not the file's first, or "".
+// The kernel escapes newlines in a process's name, so it cannot fake one.
+func (f Fields) Text(name string) string {
+	_, rest, _ := strings.Cut(string(f), "\n"+name+":\t")
+	return rest[:max(strings.IndexAny(rest, " \t\n"), 0)]
+}
+
+// Int returns a decimal field, or 0.
+func (f Fields) Int(name string) int {
+	n, _ := strconv.Atoi(f.Text(name))
+	return n
+}
+
+// Bits returns a field that is written in the given base, or 0.
+func (f Fields) Bits(name string, base int) uint64 {
+	n, _ := strconv.ParseUint(f.Text(name), base, 64)
+	return n
+}
+
+// Terminal returns the device number of a process's controlling terminal, or 0.
+func Terminal(pid int) uint64 {
+	text, _ := Read(pid, "stat")
+	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
+	if len(fields) < 5 {
+		return 0
+	}
+	device, _ := strconv.ParseInt(fields[4], 10, 32)
+	return uint64(uint32(device))
+}

@@ -1,0 +1,45 @@
+// Package scratch makes and removes the folders that end with a run.
+package scratch
+
+import (
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+const prefix = "sbx-"
+
+// Name returns a new name in dir. The folder is made with Mkdir, which fails
+// on whatever someone else put there, so the name need not be secret.
+func Name(dir string) string {
+	return filepath.Join(dir, prefix+strconv.Itoa(os.Getpid())+"-"+strconv.FormatUint(rand.Uint64(), 36))
+}
+
+// Remove deletes a tree, even one whose folders were made read-only, as Go's
+// module cache is. It follows no symlink out of it.
+func Remove(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name := filepath.Base(path)
+	if info, err := root.Lstat(name); err == nil && info.IsDir() {
+		_ = root.Chmod(name, 0o700) // RemoveAll reports what is left
+		if tree, err := root.OpenRoot(name); err == nil {
+			_ = fs.WalkDir(tree.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+				if err == nil && entry.IsDir() {
+					_ = tree.Chmod(name, 0o700)
+				}
+				return nil
+			})
+			_ = tree.Close()
+		}
+	}
+	return root.RemoveAll(name)
+}

@@ -1,0 +1,66 @@
+package helper
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+func getenv(env []string, name string) (string, bool) {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// findProgram searches the command's PATH, not the helper's, as a shell would.
+func findProgram(name string, env []string) (string, error) {
+	if filepath.Base(name) != name {
+		return exec.LookPath(name)
+	}
+	dirs, ok := getenv(env, "PATH")
+	if !ok {
+		dirs = defaultPath
+	}
+	missing := exec.ErrNotFound
+	for _, dir := range filepath.SplitList(dirs) {
+		candidate := cmp.Or(dir, ".") + string(filepath.Separator) + name
+		path, err := exec.LookPath(candidate)
+		if err == nil {
+			return path, nil
+		}
+		// A folder that cannot be searched is no sign of the program.
+		if errors.Is(err, fs.ErrPermission) && exists(candidate) {
+			missing = syscall.EACCES
+		}
+	}
+	return "", missing
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// notStarted is the outcome of a program that could not be executed.
+func notStarted(name string, err error) Outcome {
+	var errno syscall.Errno
+	switch {
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return Outcome{ExitCode: ExitNotFound, Err: fmt.Errorf("%s: command not found", name)}
+	case errors.As(err, &errno):
+		err = errno
+	}
+	return Outcome{ExitCode: ExitNotExecutable, Err: fmt.Errorf("%s: cannot execute: %w", name, err)}
+}

@@ -1,0 +1,51 @@
+//go:build linux && (amd64 || arm64)
+
+package helper
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/sbx/sbx/helper/internal/proxy"
+	"github.com/sbx/sbx/helper/internal/report"
+	"github.com/sbx/sbx/policy"
+)
+
+// startProxy serves the allowlist on loopback until the helper exits. It
+// returns the port, and the command's environment with the proxy in it.
+func startProxy(r *policy.Resolved, helperEnv, commandEnv []string, denials *report.Log, admit func(net.Conn) bool) (uint16, []string, error) {
+	server, err := proxy.New(proxy.Config{Env: helperEnv, Decide: func(q policy.Request) policy.Decision {
+		d := r.Decide(q)
+		if !d.Allowed {
+			denials.Add(q, d)
+		}
+		return d
+	}})
+	if err != nil {
+		return 0, nil, err
+	}
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return 0, nil, fmt.Errorf("%w: the allowlist's proxy cannot listen: %w: bring up the loopback interface", policy.ErrInvalid, err)
+	}
+	go server.Serve(guardedListener{listener, admit}) //nolint:errcheck // without it the command has no way out, which is safe
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	return port, proxy.Env(commandEnv, port), nil
+}
+
+// guardedListener keeps other local programs from using the proxy, and with it
+// the login of the user's own next hop.
+type guardedListener struct {
+	net.Listener
+	admit func(net.Conn) bool
+}
+
+func (l guardedListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil || l.admit(conn) {
+			return conn, err
+		}
+		_ = conn.Close()
+	}
+}

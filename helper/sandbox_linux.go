@@ -1,0 +1,128 @@
+//go:build amd64 || arm64
+
+package helper
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/broker"
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/helper/internal/report"
+	"github.com/sbx/sbx/helper/internal/spawn"
+	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seccomp"
+)
+
+// sandbox is the floor, the broker and the proxy of one run.
+type sandbox struct {
+	policy  *policy.Resolved
+	floor   landlock.Plan
+	jail    spawn.Jail
+	broker  *broker.Broker
+	env     []string
+	denials report.Log
+}
+
+func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox, error) {
+	abi, err := landlock.ABI()
+	if err != nil {
+		if os.Getenv("SBX_SANDBOX") != "" {
+			err = errors.New("sbx cannot run inside sbx yet: use --policy external-sandbox here")
+		}
+		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
+	}
+	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
+		return nil, errors.New("sbx must not run setuid or setgid: remove those bits from its binary")
+	}
+	box := &sandbox{policy: r, floor: landlock.NewPlan(r, abi), env: r.CommandEnv()}
+	if !box.floor.ScopesSignals() {
+		return nil, fmt.Errorf("cannot keep the guarantee processes: Landlock ABI %d is not supported yet: use Linux 6.12 or later", abi)
+	}
+	if box.jail.Capabilities, err = proc.KeptCapabilities(); err != nil {
+		return nil, fmt.Errorf("read the capabilities: %w", err)
+	}
+	if box.jail.Ruleset, err = box.floor.Ruleset(); err != nil {
+		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
+	}
+	box.broker, err = broker.New(broker.Config{
+		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Denied: box.denials.Add, Failed: s.fail,
+	})
+	if err != nil || len(r.Policy.AllowHosts) == 0 {
+		return box, err
+	}
+	box.broker.ProxyPort, box.env, err = startProxy(r, helperEnv, box.env, &box.denials, func(c net.Conn) bool {
+		return box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
+	})
+	return box, err
+}
+
+// features says which calls the broker has to see.
+func (box *sandbox) features() (features seccomp.Feature) {
+	p := box.policy.Policy
+	for _, f := range []struct {
+		feature seccomp.Feature
+		needed  bool
+	}{
+		{seccomp.TrapWrites, !box.floor.Whole || !p.Waives(policy.Protect) || !p.Waives(policy.Metadata)},
+		{seccomp.TrapReads, box.floor.TrapReads},
+		{seccomp.TrapMetadata, !p.Waives(policy.Metadata)},
+		{seccomp.TrapSignals, !box.floor.ScopesSignals()},
+		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork()},
+		{seccomp.OpenNetwork, box.policy.OpenNetwork()},
+		{seccomp.NoIPSockets, p.Seccomp.NoIPSockets},
+	} {
+		if f.needed {
+			features |= f.feature
+		}
+	}
+	return features
+}
+
+func (box *sandbox) start(c spawn.Command) (int, error) {
+	// Whatever the caller left open would lead around the policy.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return 0, fmt.Errorf("close inherited descriptors: %w", err)
+	}
+	options := seccomp.Options{Features: box.features(), Block: box.policy.Policy.Seccomp.Block}
+	c.Jail = &box.jail
+	c.Jail.Filter = seccomp.Native().Filter(options)
+	c.Jail.Flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	pid, listener, err := spawn.Start(c)
+	if failed, ok := errors.AsType[*spawn.Error](err); ok && failed.Stage == spawn.Filtering {
+		return box.startWithoutBroker(c, options, failed)
+	} else if err == nil {
+		box.broker.Start(seccomp.Listener(listener))
+	}
+	return pid, err
+}
+
+// startWithoutBroker runs a policy that the floor can keep by itself. Whatever
+// else would go to the broker, every connection included, is refused.
+func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options, cause *spawn.Error) (int, error) {
+	why := fmt.Sprintf("this system gives no seccomp listener (%v)", cause.Errno)
+	if cause.Errno == unix.EBUSY {
+		why = "another program holds the one seccomp listener, as WSL2 does with mirrored networking"
+	}
+	p := box.policy.Policy
+	switch {
+	case len(p.AllowHosts)+len(p.AllowPorts)+len(p.AllowSockets) > 0 || p.AllowLocalhost || p.Net:
+		return 0, fmt.Errorf("cannot keep the guarantees network and sockets while connections are allowed: %s: drop the network flags", why)
+	case !p.Waives(policy.Protect) || !p.Waives(policy.Metadata):
+		return 0, fmt.Errorf("cannot keep the guarantees protect and metadata: %s: run without them with --waive protect,metadata", why)
+	case box.floor.TrapReads:
+		return 0, fmt.Errorf("cannot keep the guarantee secrets for a glob or a path in a writable folder: %s: drop that rule", why)
+	}
+	options.Features = options.Features&^seccomp.TrapWrites | seccomp.NoBroker
+	c.Jail.Filter, c.Jail.Flags = seccomp.Native().Filter(options), 0
+	pid, _, err := spawn.Start(c)
+	return pid, err
+}
+
+func (box *sandbox) close() { box.broker.Close() }
