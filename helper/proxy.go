@@ -7,20 +7,13 @@ import (
 	"net"
 
 	"github.com/sbx/sbx/helper/internal/proxy"
-	"github.com/sbx/sbx/helper/internal/report"
 	"github.com/sbx/sbx/policy"
 )
 
 // startProxy serves the allowlist on loopback until the helper exits. It
 // returns the port, and the command's environment with the proxy in it.
-func startProxy(r *policy.Resolved, helperEnv, commandEnv []string, denials *report.Log, admit func(net.Conn) bool) (uint16, []string, error) {
-	server, err := proxy.New(proxy.Config{Env: helperEnv, Decide: func(q policy.Request) policy.Decision {
-		d := r.Decide(q)
-		if !d.Allowed {
-			denials.Add(q, d)
-		}
-		return d
-	}})
+func startProxy(m *monitor, helperEnv, commandEnv []string, admit func(net.Conn) bool) (uint16, []string, error) {
+	server, err := proxy.New(proxy.Config{Env: helperEnv, Decide: m.decide, Refused: m.denials.Add})
 	if err != nil {
 		return 0, nil, err
 	}

@@ -22,6 +22,9 @@ func (j *job) run() Outcome {
 	if err != nil {
 		return refused(err)
 	}
+	if pattern, denied := policy.MatchCommand(j.policy.DenyCommands, policy.CommandText(j.argv[0], j.argv[1:])); denied {
+		return refused(fmt.Errorf("denied run %s: deny_command has %s: remove that from the config to allow it", j.argv[0], pattern))
+	}
 	if !j.policy.Confines() {
 		return j.start(s, j.env, func(c spawn.Command) (int, error) {
 			pid, _, err := spawn.Start(c)
@@ -41,7 +44,7 @@ func (j *job) run() Outcome {
 	}
 	defer box.close()
 	outcome := j.start(s, box.env, box.start)
-	outcome.Denials, outcome.workspace = box.denials.Denials(), r.Workspace
+	outcome.Denials, outcome.workspace = box.monitor.denials.Denials(), r.Workspace
 	return outcome
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"net"
 	"os"
 
@@ -13,7 +14,6 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/broker"
 	"github.com/sbx/sbx/helper/internal/proc"
-	"github.com/sbx/sbx/helper/internal/report"
 	"github.com/sbx/sbx/helper/internal/spawn"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -27,11 +27,12 @@ type sandbox struct {
 	jail    spawn.Jail
 	broker  *broker.Broker
 	env     []string
-	denials report.Log
+	monitor monitor
+	kernel  kernel
 }
 
 func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox, error) {
-	abi, err := landlock.ABI()
+	k, err := probeKernel()
 	if err != nil {
 		if os.Getenv("SBX_SANDBOX") != "" {
 			err = errors.New("sbx cannot run inside sbx yet: use --policy external-sandbox here")
@@ -41,10 +42,7 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
 		return nil, errors.New("sbx must not run setuid or setgid: remove those bits from its binary")
 	}
-	box := &sandbox{policy: r, floor: landlock.NewPlan(r, abi), env: r.CommandEnv()}
-	if !box.floor.ScopesSignals() {
-		return nil, fmt.Errorf("cannot keep the guarantee processes: Landlock ABI %d is not supported yet: use Linux 6.12 or later", abi)
-	}
+	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
 	if box.jail.Capabilities, err = proc.KeptCapabilities(); err != nil {
 		return nil, fmt.Errorf("read the capabilities: %w", err)
 	}
@@ -52,12 +50,13 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
 	}
 	box.broker, err = broker.New(broker.Config{
-		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Denied: box.denials.Add, Failed: s.fail,
+		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Monitor: &box.monitor, Failed: s.fail,
+		Kernel: k.Kernel,
 	})
 	if err != nil || len(r.Policy.AllowHosts) == 0 {
 		return box, err
 	}
-	box.broker.ProxyPort, box.env, err = startProxy(r, helperEnv, box.env, &box.denials, func(c net.Conn) bool {
+	box.broker.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(c net.Conn) bool {
 		return box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
 	})
 	return box, err
@@ -75,6 +74,8 @@ func (box *sandbox) features() (features seccomp.Feature) {
 		{seccomp.TrapMetadata, !p.Waives(policy.Metadata)},
 		{seccomp.TrapSignals, !box.floor.ScopesSignals()},
 		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork()},
+		{seccomp.TrapExec, len(p.DenyCommands) > 0 || p.Audit != "" || box.floor.TrapReads},
+		{seccomp.GPU, p.AllowGPU},
 		{seccomp.OpenNetwork, box.policy.OpenNetwork()},
 		{seccomp.NoIPSockets, p.Seccomp.NoIPSockets},
 	} {
@@ -90,13 +91,24 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
 	}
-	options := seccomp.Options{Features: box.features(), Block: box.policy.Policy.Seccomp.Block}
+	options := seccomp.Options{Features: box.features(), Block: box.policy.Policy.Seccomp.Block, Pass: rand.Uint64()}
 	c.Jail = &box.jail
+	c.Jail.Pass = options.Pass
+	if box.kernel.noBroker != nil {
+		return box.startWithoutBroker(c, options, box.kernel.noBroker.Error())
+	}
 	c.Jail.Filter = seccomp.Native().Filter(options)
-	c.Jail.Flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	c.Jail.Flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+	if !box.kernel.Interrupts {
+		c.Jail.Flags |= unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	}
 	pid, listener, err := spawn.Start(c)
 	if failed, ok := errors.AsType[*spawn.Error](err); ok && failed.Stage == spawn.Filtering {
-		return box.startWithoutBroker(c, options, failed)
+		why := fmt.Sprintf("this system gives no seccomp listener (%v)", failed.Errno)
+		if failed.Errno == unix.EBUSY {
+			why = "another program holds the one seccomp listener, as WSL2 does with mirrored networking"
+		}
+		return box.startWithoutBroker(c, options, why)
 	} else if err == nil {
 		box.broker.Start(seccomp.Listener(listener))
 	}
@@ -105,13 +117,13 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 
 // startWithoutBroker runs a policy that the floor can keep by itself. Whatever
 // else would go to the broker, every connection included, is refused.
-func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options, cause *spawn.Error) (int, error) {
-	why := fmt.Sprintf("this system gives no seccomp listener (%v)", cause.Errno)
-	if cause.Errno == unix.EBUSY {
-		why = "another program holds the one seccomp listener, as WSL2 does with mirrored networking"
-	}
+func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options, why string) (int, error) {
 	p := box.policy.Policy
 	switch {
+	case !box.floor.ScopesSignals():
+		return 0, fmt.Errorf("cannot keep the guarantees files and processes on Landlock ABI %d: %s: use Linux 6.12 or later", box.floor.ABI, why)
+	case len(p.DenyCommands) > 0 || p.Audit != "" || p.Ask:
+		return 0, fmt.Errorf("cannot watch programs or hold their calls: %s: drop deny_command, --audit and --ask", why)
 	case len(p.AllowHosts)+len(p.AllowPorts)+len(p.AllowSockets) > 0 || p.AllowLocalhost || p.Net:
 		return 0, fmt.Errorf("cannot keep the guarantees network and sockets while connections are allowed: %s: drop the network flags", why)
 	case !p.Waives(policy.Protect) || !p.Waives(policy.Metadata):

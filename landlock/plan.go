@@ -48,6 +48,7 @@ type Plan struct {
 func NewPlan(r *policy.Resolved, abi int) Plan {
 	p := Plan{ABI: abi, Around: map[string][]string{}, CloseTCP: abi >= abiTCP && !r.OpenNetwork()}
 	p.Whole = abi >= abiTruncate && r.SharedMemory == ""
+	p.TrapReads = r.Policy.ReportReads
 	var open []string // folders in which new files have to be readable
 	for i := range r.Rules {
 		if rule := &r.Rules[i]; rule.Effect == policy.Writable && p.planWrite(r, rule) {

@@ -37,6 +37,8 @@ const (
 	// ConnectProxy asks the proxy for Host and Port. If Addr is set, it is
 	// what Host resolved to.
 	ConnectProxy
+	// Execute starts the program that Command describes.
+	Execute
 )
 
 // Request is one act to judge.
@@ -48,6 +50,8 @@ type Request struct {
 	Host string
 	Addr netip.Addr
 	Port uint16
+	// Command is a result of CommandText.
+	Command string
 	// Own is set if the target belongs to the run: a listener, terminal or
 	// shared memory entry that it made, or the file behind a standard stream.
 	Own bool
@@ -55,11 +59,13 @@ type Request struct {
 	OnHost bool
 }
 
-// Verb names the act in a message: read, write or connect.
+// Verb names the act in a message: read, write, connect or run.
 func (q Request) Verb() string {
 	switch {
 	case q.Op == Read:
 		return "read"
+	case q.Op == Execute:
+		return "run"
 	case q.Op < ConnectTCP:
 		return "write"
 	}
@@ -68,8 +74,8 @@ func (q Request) Verb() string {
 
 // Target names what the act is done to.
 func (q Request) Target() string {
-	if q.Path != "" {
-		return q.Path
+	if q.Path != "" || q.Op == Execute {
+		return q.Path + q.Command
 	}
 	host := q.Host
 	if host == "" {
@@ -102,6 +108,8 @@ func (r *Resolved) Decide(q Request) Decision {
 		return r.decideAddress(q)
 	case ConnectUnix:
 		return r.decideSocket(q)
+	case Execute:
+		return r.Policy.decideCommand(q.Command)
 	case ConnectProxy:
 		return r.decideHost(q)
 	}

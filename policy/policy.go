@@ -8,6 +8,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,37 +54,91 @@ const (
 //
 // A path or glob covers all that lies beneath it, need not exist, may start
 // with ~, and if relative is taken from the workspace.
+//
+// The tags name the further fields of the helper's JSON; use Encode, not json.Marshal.
 type Policy struct {
-	Mode Mode
+	Mode Mode `json:"-"`
 
 	// Write and Read grant paths, and lift a default rule on the same path.
-	Write, Read []string
+	Write []string `json:"-"`
+	Read  []string `json:"read,omitempty"`
 	// DenyWrite protects paths and DenyRead hides them. An entry that starts
 	// with ! is an exception to the globs in the same list.
-	DenyWrite, DenyRead []string
+	DenyWrite []string `json:"deny_write,omitempty"`
+	DenyRead  []string `json:"deny_read,omitempty"`
 	// NoDefaultHidden leaves DenyRead as the only list of hidden files.
-	NoDefaultHidden bool
+	NoDefaultHidden bool `json:"-"`
+	// HideHome hides the home folder, but for the workspace, the toolchains on
+	// PATH and harmless settings.
+	HideHome bool `json:"hide_home,omitempty"`
+	// AllowGit opens each protected repository for everyday git.
+	AllowGit bool `json:"allow_git,omitempty"`
+	// AllowGPU opens the graphics devices.
+	AllowGPU bool `json:"allow_gpu,omitempty"`
 	// ExcludeSlashTmp and ExcludeTmpdir keep /tmp and $TMPDIR read-only.
-	ExcludeSlashTmp, ExcludeTmpdir bool
+	ExcludeSlashTmp bool `json:"exclude_slash_tmp,omitempty"`
+	ExcludeTmpdir   bool `json:"exclude_tmpdir_env_var,omitempty"`
+	// Roots, if set, are the only folders in which the workspace and the
+	// Write paths may lie.
+	Roots []string `json:"roots,omitempty"`
+	// Settings are the files that the policy was read from. They are protected
+	// wherever they lie.
+	Settings []string `json:"settings,omitempty"`
+	// CacheKey gives the run a cache apart from the workspace's other runs.
+	CacheKey string `json:"cache_key,omitempty"`
 
 	// Net opens IP traffic. It has no effect beside AllowHosts.
-	Net bool
+	Net bool `json:"network_access"`
 	// AllowHosts lists what the proxy may reach, as HOST or HOST:PORT. A host
 	// is a name, *.name, an address or a range such as 10.0.0.0/8.
-	AllowHosts []string
+	AllowHosts []string `json:"-"`
 	// AllowPorts opens TCP ports of the host's loopback services.
-	AllowPorts []uint16
+	AllowPorts []uint16 `json:"allow_port,omitempty"`
 	// AllowLocalhost opens all of loopback, UDP too.
-	AllowLocalhost bool
+	AllowLocalhost bool `json:"allow_localhost,omitempty"`
 	// AllowSockets opens unix sockets, by path or as @name for abstract ones.
-	AllowSockets []string
+	AllowSockets []string `json:"allow_socket,omitempty"`
 
 	// Env passes variables on purpose, as NAME or NAME=VALUE.
-	Env []string
+	Env []string `json:"env,omitempty"`
+	// Credentials are variables that the command can use and never see.
+	Credentials []Credential `json:"credentials,omitempty"`
 
-	Limits  Limits
-	Seccomp Seccomp
-	Waive   []Guarantee
+	// DenyCommands stops programs whose name and arguments, joined by spaces,
+	// match a pattern in which * is any text. It guards against accidents only.
+	DenyCommands []string `json:"deny_command,omitempty"`
+	// AskCommands has a person approve a matching command before it starts.
+	AskCommands []string `json:"ask_command,omitempty"`
+	// Ask holds a write or a connection that would be denied until a person answers.
+	Ask bool `json:"ask,omitempty"`
+	// AskTimeout is how long a question stays open. Zero means five minutes.
+	AskTimeout time.Duration `json:"ask_timeout_ns,omitempty"`
+	// Services start in the sandbox before the command, and end with it.
+	Services []Service `json:"services,omitempty"`
+
+	// Audit is a file that the run is logged to.
+	Audit string `json:"audit,omitempty"`
+	// ReportReads has denied reads reported like other denials, which slows every open.
+	ReportReads bool `json:"report_reads,omitempty"`
+
+	Limits  Limits      `json:"-"`
+	Seccomp Seccomp     `json:"-"`
+	Waive   []Guarantee `json:"waive,omitempty"`
+}
+
+// Credential binds a variable to the hosts that may get its value.
+type Credential struct {
+	Env   string   `json:"env"`
+	Hosts []string `json:"hosts"`
+}
+
+// Service is a server that commands in the sandbox rely on.
+type Service struct {
+	Name string `json:"name"`
+	// Command is shell text.
+	Command string `json:"command"`
+	// Port is awaited on loopback before anything else starts.
+	Port uint16 `json:"port"`
 }
 
 // Limits bounds what a command uses. Zero means no limit.
@@ -93,6 +148,7 @@ type Limits struct {
 	Memory   uint64 // bytes
 	FileSize uint64 // bytes
 	Pids     uint64
+	CPUs     uint64
 }
 
 // Seccomp narrows the system call filter on Linux. It never widens it.
@@ -128,13 +184,14 @@ func (p Policy) Validate() error {
 			return invalid("read-only cannot write %q: use --policy workspace-write, or drop --write", p.Write[0])
 		}
 	case FullAccess, ExternalSandbox:
-		if len(p.DenyRead)+len(p.DenyWrite)+len(p.AllowHosts)+len(p.Seccomp.Block) > 0 || p.Seccomp.NoIPSockets {
+		rules := len(p.DenyRead) + len(p.DenyWrite) + len(p.AllowHosts) + len(p.Credentials) + len(p.Seccomp.Block)
+		if rules > 0 || p.Seccomp.NoIPSockets || p.HideHome {
 			return invalid("%s enforces no deny rule or allowlist: use --policy workspace-write, or drop them", p.Mode)
 		}
 	default:
 		return invalid("unknown policy %q: use read-only, workspace-write or full-access", string(p.Mode))
 	}
-	for _, text := range slices.Concat(p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets) {
+	for _, text := range slices.Concat(p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, []string{cmp.Or(p.Audit, "-")}) {
 		// JSON would turn stray bytes into another path's name.
 		if text == "" || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 			return invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
@@ -155,6 +212,9 @@ func (p Policy) Validate() error {
 	}
 	if p.Limits.Timeout < 0 || p.Limits.CPUTime < 0 {
 		return invalid("a time limit is negative: give a duration such as 30s, or 0 for none")
+	}
+	if name := p.unbuilt(); name != "" {
+		return invalid("%s is not built yet: drop it", name)
 	}
 	_, err := parseHosts(p.AllowHosts)
 	return err

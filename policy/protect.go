@@ -23,6 +23,11 @@ func (b *builder) protectDefaults() error {
 	if b.host.Self != "" {
 		b.protect(b.host.Self, whyOwn)
 	}
+	for _, file := range append([]string{b.Policy.Audit}, b.Policy.Settings...) {
+		if file != "" {
+			b.protect(absolute(file, b.Workspace, b.home), whyOwn)
+		}
+	}
 	for _, own := range ownFolders {
 		if dir := b.ownFolder(own.variable, own.inHome); dir != "" {
 			b.protect(dir, whyOwn)

@@ -130,6 +130,9 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 			return nil, err
 		}
 	}
+	if err := b.checkRoots(); err != nil {
+		return nil, err
+	}
 	b.addDevices()
 	b.order()
 	if err := b.addMountAliases(); err != nil {
@@ -265,6 +268,25 @@ func (b *builder) addUserRules() error {
 			text = at.path
 		}
 		b.Sockets = append(b.Sockets, text)
+	}
+	return nil
+}
+
+// checkRoots refuses to write outside the folders that the user's own file lists.
+func (b *builder) checkRoots() error {
+	if len(b.Policy.Roots) == 0 {
+		return nil
+	}
+	paths := []string{b.Workspace}
+	for _, rule := range b.Rules {
+		if rule.Effect == Writable && rule.Source == FromUser {
+			paths = append(paths, rule.Path)
+		}
+	}
+	for _, p := range paths {
+		if !slices.ContainsFunc(b.Policy.Roots, func(root string) bool { return Within(p, b.trace(absolute(root, "/", b.home)).path) }) {
+			return invalid("%q is not under a folder that roots lists in your config: work in one of those, or add it there", p)
+		}
 	}
 	return nil
 }

@@ -83,7 +83,7 @@ func (b *builder) addCache() bool {
 	if base == "" || b.host.NoCache {
 		return false
 	}
-	sum := sha256.Sum256([]byte(b.Workspace))
+	sum := sha256.Sum256([]byte(b.Workspace + "\x00" + b.Policy.CacheKey))
 	dir := base + "/" + hex.EncodeToString(sum[:12])
 	at := b.trace(dir)
 	if Within(at.path, b.Workspace) {

@@ -29,25 +29,14 @@ var wireTypes = []struct {
 }
 
 type wirePolicy struct {
-	Type            string       `json:"type"`
-	Description     string       `json:"description,omitempty"`
-	WritableRoots   []wireRoot   `json:"writable_roots,omitzero"`
-	NetworkAccess   bool         `json:"network_access"`
-	Allowlist       []wireHost   `json:"network_allowlist"`
-	SensitivePaths  []wirePath   `json:"sensitive_paths,omitzero"`
-	Limits          *wireLimits  `json:"resource_limits,omitempty"`
-	Seccomp         *wireSeccomp `json:"seccomp_profile,omitempty"`
-	ExcludeTmpdir   bool         `json:"exclude_tmpdir_env_var,omitempty"`
-	ExcludeSlashTmp bool         `json:"exclude_slash_tmp,omitempty"`
-
-	Read           []string    `json:"read,omitempty"`
-	DenyRead       []string    `json:"deny_read,omitempty"`
-	DenyWrite      []string    `json:"deny_write,omitempty"`
-	AllowPorts     []uint16    `json:"allow_port,omitempty"`
-	AllowLocalhost bool        `json:"allow_localhost,omitempty"`
-	AllowSockets   []string    `json:"allow_socket,omitempty"`
-	Env            []string    `json:"env,omitempty"`
-	Waive          []Guarantee `json:"waive,omitempty"`
+	Type           string       `json:"type"`
+	Description    string       `json:"description,omitempty"`
+	WritableRoots  []wireRoot   `json:"writable_roots,omitzero"`
+	Allowlist      []wireHost   `json:"network_allowlist"`
+	SensitivePaths []wirePath   `json:"sensitive_paths,omitzero"`
+	ResourceLimits *wireLimits  `json:"resource_limits,omitempty"`
+	SeccompProfile *wireSeccomp `json:"seccomp_profile,omitempty"`
+	Policy
 }
 
 type wireRoot struct {
@@ -83,6 +72,7 @@ type wireLimits struct {
 	CPUSecs     uint64 `json:"cpu_time_secs"`
 	TimeoutSecs uint64 `json:"timeout_secs"`
 	TimeoutMS   uint64 `json:"timeout_ms,omitempty"`
+	CPUs        uint64 `json:"cpus,omitempty"`
 }
 
 const megabyte = 1 << 20
@@ -93,12 +83,8 @@ func (p Policy) Encode() (Wire, error) {
 	if err := p.Validate(); err != nil {
 		return Wire{}, err
 	}
-	w := wirePolicy{
-		NetworkAccess: p.Net, Allowlist: []wireHost{},
-		ExcludeTmpdir: p.ExcludeTmpdir, ExcludeSlashTmp: p.ExcludeSlashTmp,
-		Read: p.Read, DenyRead: p.DenyRead, DenyWrite: p.DenyWrite,
-		AllowPorts: p.AllowPorts, AllowLocalhost: p.AllowLocalhost, AllowSockets: p.AllowSockets, Waive: p.Waive,
-	}
+	w := wirePolicy{Policy: p, Allowlist: []wireHost{}}
+	w.Env = nil
 	for _, t := range wireTypes {
 		if t.mode == p.Name() {
 			w.Type = t.name
@@ -124,7 +110,7 @@ func (p Policy) Encode() (Wire, error) {
 		w.Env = append(w.Env, name)
 	}
 	limits := wireLimits{
-		MemoryMB: roundUp(p.Limits.Memory, megabyte), DiskMB: roundUp(p.Limits.FileSize, megabyte), Pids: p.Limits.Pids,
+		MemoryMB: roundUp(p.Limits.Memory, megabyte), DiskMB: roundUp(p.Limits.FileSize, megabyte), Pids: p.Limits.Pids, CPUs: p.Limits.CPUs,
 		CPUSecs: roundUp(p.Limits.CPUTime, time.Second), TimeoutSecs: roundUp(p.Limits.Timeout, time.Second),
 	}
 	if p.Limits.Timeout%time.Second != 0 {
@@ -160,9 +146,9 @@ func (w Wire) Decode() (Policy, error) {
 	}
 	// Both objects can come twice, and the stricter value holds.
 	seccomp.narrow(&p)
-	in.Seccomp.narrow(&p)
+	in.SeccompProfile.narrow(&p)
 	limits.narrow(&p.Limits)
-	in.Limits.narrow(&p.Limits)
+	in.ResourceLimits.narrow(&p.Limits)
 	return p, p.Validate()
 }
 
@@ -185,12 +171,8 @@ func decodeJSON(flag, text string, into any) error {
 }
 
 func (w *wirePolicy) policy() (Policy, error) {
-	p := Policy{
-		Net: w.NetworkAccess, NoDefaultHidden: w.SensitivePaths != nil,
-		ExcludeTmpdir: w.ExcludeTmpdir, ExcludeSlashTmp: w.ExcludeSlashTmp,
-		Read: w.Read, DenyRead: w.DenyRead, DenyWrite: w.DenyWrite,
-		AllowPorts: w.AllowPorts, AllowLocalhost: w.AllowLocalhost, AllowSockets: w.AllowSockets, Env: w.Env, Waive: w.Waive,
-	}
+	p := w.Policy
+	p.NoDefaultHidden = w.SensitivePaths != nil
 	for _, t := range wireTypes {
 		if t.name == w.Type {
 			p.Mode = t.mode
@@ -240,6 +222,7 @@ func (w *wireLimits) narrow(l *Limits) {
 	lower(&l.Memory, w.MemoryMB, megabyte)
 	lower(&l.FileSize, w.DiskMB, megabyte)
 	lower(&l.Pids, w.Pids, 1)
+	lower(&l.CPUs, w.CPUs, 1)
 	lower(&l.CPUTime, w.CPUSecs, time.Second)
 	lower(&l.Timeout, w.TimeoutSecs, time.Second)
 	lower(&l.Timeout, w.TimeoutMS, time.Millisecond)

@@ -13,8 +13,14 @@ import (
 	"github.com/sbx/sbx/transform"
 )
 
-type cli struct {
-	Run runCommand `cmd:"" help:"Run a command in the sandbox."`
+// subcommand is one verb. Its flags are the fields of what make returns.
+type subcommand struct {
+	name, help string
+	make       func() any
+}
+
+var subcommands = []subcommand{
+	{"run", "Run a command in the sandbox.", func() any { return new(runCommand) }},
 }
 
 // invocation is what every subcommand gets.
@@ -40,8 +46,19 @@ func (in *invocation) run(args []string) error {
 	if i := slices.Index(args, "--"); i >= 0 {
 		args, in.argv = args[:i], args[i+1:]
 	}
-	parser, err := kong.New(&cli{}, kong.Name("sbx"), kong.Description("Run a command under the operating system's own sandbox."),
-		kong.KindMapper(reflect.String, kong.MapperFunc(rawString)))
+	options := []kong.Option{
+		kong.Name("sbx"), kong.Description("Run a command under the operating system's own sandbox."),
+		kong.KindMapper(reflect.String, kong.MapperFunc(rawString)),
+	}
+	// Each grammar costs start-up time, so only the one in use is built.
+	wanted := subcommands
+	if i := slices.IndexFunc(wanted, func(s subcommand) bool { return len(args) > 0 && s.name == args[0] }); i >= 0 {
+		wanted = wanted[i : i+1]
+	}
+	for _, s := range wanted {
+		options = append(options, kong.DynamicCommand(s.name, s.help, "", s.make()))
+	}
+	parser, err := kong.New(&struct{}{}, options...)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -78,4 +79,20 @@ func pendingSignals(tid int) uint64 {
 		pending |= status.Bits("ShdPnd", 16)
 	}
 	return pending &^ status.Bits("SigBlk", 16)
+}
+
+// whileWaiting returns a context that ends when the caller stops waiting.
+func (c *call) whileWaiting() (context.Context, func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func(id uint64) {
+		defer cancel()
+		for tick := time.Tick(10 * watchEvery); c.listener.Waiting(id); {
+			select {
+			case <-tick:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}(c.ID)
+	return ctx, cancel
 }

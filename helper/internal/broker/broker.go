@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -34,10 +35,26 @@ type Config struct {
 	Capabilities *proc.Capabilities
 	// ProxyPort is the helper's proxy on 127.0.0.1, or 0.
 	ProxyPort uint16
-	// Denied hears of each denial, with no lock held.
-	Denied func(policy.Request, policy.Decision)
+	Kernel    Kernel
+	Monitor   Monitor
 	// Failed hears why the broker cannot go on. The command must then be ended.
 	Failed func(error)
+}
+
+// Kernel is what the broker has to do without on older kernels.
+type Kernel struct {
+	// Interrupts is set if a signal can cancel a call that the broker has received.
+	Interrupts                 bool
+	ThreadPidfds, WakesInPlace bool
+}
+
+// Monitor hears what the command does. The broker holds no lock meanwhile.
+type Monitor interface {
+	// Denied reports whether a person has allowed the act after all. ctx ends
+	// if the caller dies.
+	Denied(ctx context.Context, q policy.Request, d policy.Decision) (approved bool)
+	// Started hears of each program whose exec the filter sends on.
+	Started(pid int, path string, argv []string, dir string)
 }
 
 // Broker serves one command. It changes the process's umask and folder, so the
@@ -56,6 +73,7 @@ type Broker struct {
 	names sync.RWMutex
 	umask int
 
+	replays   replays
 	memory    sharedMemory
 	terminals terminals
 	ipc       ipcObjects
@@ -84,7 +102,9 @@ func New(cfg Config) (*Broker, error) {
 // Start answers calls from the listener until no process is left.
 func (b *Broker) Start(listener seccomp.Listener) {
 	b.listener = listener
-	listener.WakeInPlace()
+	if b.Kernel.WakesInPlace {
+		listener.WakeInPlace()
+	}
 	b.addWorker()
 }
 

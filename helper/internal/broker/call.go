@@ -4,6 +4,7 @@ package broker
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -18,6 +19,9 @@ import (
 
 // errContinue hands a call back to the kernel, where the floor decides.
 var errContinue = errors.New("continue the call")
+
+// errGone ends a call whose caller has died or been interrupted, before any act.
+var errGone = errors.New("the caller is gone")
 
 // denial is the policy's no.
 type denial struct {
@@ -40,30 +44,63 @@ type call struct {
 	// whether one of them means something else to the broker.
 	links   int
 	viaProc bool
-	diag    int
-	buf     [unix.PathMax]byte
+	// approved are the denials that a person has overruled for this call.
+	approved []policy.Request
+	// record is kept on kernels that can interrupt the call.
+	record *record
+	diag   int
+	buf    [unix.PathMax]byte
 }
 
 func (c *call) serve() {
-	c.status = ""
-	value, err := c.dispatch(seccomp.Native().Name(c.Nr))
-	c.release()
-	errno := unix.EIO
-	switch err := err.(type) { //nolint:errorlint // nothing here wraps an error
-	case nil:
-		errno = 0
-	case unix.Errno:
-		errno = err
-	case *denial:
-		c.Denied(err.request, err.decision)
-		errno = err.errno
-	}
-	// Either fails only if the caller is gone.
-	if errors.Is(err, errContinue) {
-		_ = c.listener.Continue(c.ID)
+	c.status, c.approved = "", nil
+	if c.Kernel.Interrupts {
+		c.serveOnce()
 	} else {
-		_ = c.listener.Answer(c.ID, int64(value), errno)
+		c.answer(c.handle())
 	}
+}
+
+// maxQuestions bounds how often one call can be held for approval.
+const maxQuestions = 16
+
+// handle carries the call out. A denial comes before any act, so a call that a
+// person approves can start over.
+func (c *call) handle() (int, error) {
+	for {
+		value, err := c.dispatch(seccomp.Native().Name(c.Nr))
+		c.release()
+		denied, ok := errors.AsType[*denial](err)
+		if !ok {
+			return value, err
+		}
+		if !c.appeal(denied) || len(c.approved) == maxQuestions {
+			return 0, denied.errno
+		}
+		c.approved = append(c.approved, denied.request)
+	}
+}
+
+func (c *call) appeal(d *denial) bool {
+	ctx := context.Background()
+	if c.Policy.Policy.Ask {
+		var stop func()
+		ctx, stop = c.whileWaiting()
+		defer stop()
+	}
+	return c.Monitor.Denied(ctx, d.request, d.decision)
+}
+
+// answer reports whether the caller was still there.
+func (c *call) answer(value int, err error) bool {
+	if errors.Is(err, errContinue) {
+		return c.listener.Continue(c.ID) == nil
+	}
+	errno, ok := errors.AsType[unix.Errno](err)
+	if !ok && err != nil {
+		errno = unix.EIO
+	}
+	return c.listener.Answer(c.ID, int64(value), errno) == nil
 }
 
 // hold keeps a new descriptor until the call ends.
@@ -98,11 +135,15 @@ func (c *call) may(q policy.Request) error {
 	return c.stillWaiting()
 }
 
-func (c *call) decide(q policy.Request) policy.Decision { return c.Policy.Decide(q) }
+func (c *call) decide(q policy.Request) policy.Decision {
+	d := c.Policy.Decide(q)
+	d.Allowed = d.Allowed || slices.Contains(c.approved, q)
+	return d
+}
 
 func (c *call) stillWaiting() error {
 	if !c.listener.Waiting(c.ID) {
-		return unix.ESRCH
+		return errGone
 	}
 	return nil
 }
@@ -149,7 +190,9 @@ func (c *call) string(addr uint64, limit int) (string, error) {
 			return "", err
 		}
 		if end := bytes.IndexByte(chunk, 0); end >= 0 {
-			return string(c.buf[:n+end]), nil
+			text := string(c.buf[:n+end])
+			c.record.noteText(addr, text)
+			return text, nil
 		}
 		n += len(chunk)
 	}
@@ -204,13 +247,12 @@ func (c *call) pin(fd int) (int, error) {
 
 // borrow copies a descriptor of the caller: the same open file, flags and all.
 func (c *call) borrow(fd int) (int, error) {
-	pidfd, err := unix.PidfdOpen(int(c.TID), unix.PIDFD_THREAD)
-	if err == unix.EINVAL { // before Linux 6.9
-		var pid int
-		if pid, err = c.pid(); err == nil {
-			pidfd, err = unix.PidfdOpen(pid, 0)
-		}
+	pid, flags := int(c.TID), unix.PIDFD_THREAD
+	if !c.Kernel.ThreadPidfds {
+		pid, _ = c.pid() // pidfd_open refuses 0
+		flags = 0
 	}
+	pidfd, err := unix.PidfdOpen(pid, flags)
 	if err != nil {
 		return -1, err
 	}
@@ -220,7 +262,12 @@ func (c *call) borrow(fd int) (int, error) {
 
 // give hands the caller a descriptor, and returns its number there.
 func (c *call) give(fd int, closeOnExec bool) (int, error) {
-	return c.listener.Give(c.ID, fd, -1, closeOnExec)
+	number, err := c.listener.Give(c.ID, fd, -1, closeOnExec)
+	if err == unix.ENOENT || err == unix.ESRCH {
+		c.record.keep(fd, closeOnExec)
+		return 0, errGone
+	}
+	return number, err
 }
 
 // linkTo is a path by which the broker reaches what fd pins.

@@ -120,6 +120,19 @@ func (c *call) dispatch(call string) (int, error) {
 	case "setpriority", "ioprio_set":
 		return 0, c.continueInside(c.int(1))
 
+	case "execve":
+		return 0, c.exec(subject{name: c.cwd(0)}, a[1])
+	case "execveat":
+		return 0, c.exec(subject{name: c.at(0), flags: c.int(4)}, a[2])
+	case "kill":
+		return 0, c.kill(c.int(0), unix.Signal(c.int(1)))
+	case "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo":
+		return 0, c.continueInside(c.int(0))
+	case "pidfd_send_signal":
+		return 0, c.signalPidfd()
+	case "fcntl":
+		return 0, c.fcntl(c.int(0), c.int(1))
+
 	case "shmget":
 		return c.ipcGet(ipcMemory, 2)
 	case "semget":

@@ -254,7 +254,7 @@ func (o opening) judge(f *file) error {
 	if err := o.mayTouch(q); err != nil {
 		return err
 	}
-	if rule := o.Policy.Decide(q).Rule; isDevice && (rule == nil || !policy.Within(rule.Path, "/dev") || policy.Within(f.path, "/dev/shm")) {
+	if rule := o.decide(q).Rule; isDevice && (rule == nil || !policy.Within(rule.Path, "/dev") || policy.Within(f.path, "/dev/shm")) {
 		return unix.EACCES // a node that was left in an ordinary folder
 	}
 	switch {

@@ -85,7 +85,7 @@ func (c *call) isOwnSetting(path string) bool {
 // the caller cannot change afterwards.
 func (c *call) continueInside(pid int) error {
 	switch {
-	case pid < 0, c.inside(pid): // the kernel refuses the first itself
+	case pid <= 0, c.inside(pid): // the kernel refuses the first itself
 		return errContinue
 	case unix.Kill(pid, 0) == unix.ESRCH:
 		return unix.ESRCH

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seccomp"
 )
 
 // Device numbers, as stat gives them.
@@ -108,8 +109,8 @@ func (o opening) controllingTerminal(tty *file) (int, error) {
 }
 
 func (c *call) ioctl(number int, request uint32) (int, error) {
-	if request != unix.TIOCGPTPEER {
-		return 0, unix.ENOTTY
+	if request == seccomp.FIOASYNC {
+		return 0, c.setAsync(number)
 	}
 	master, err := c.borrow(number)
 	if err != nil {

@@ -1,0 +1,66 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// What is copied of one program's arguments, for rules and the log.
+const (
+	maxArgs     = 4096
+	maxArgBytes = 256 << 10
+)
+
+// exec cannot be done for the caller, so it is continued, and a thread that
+// changes the arguments afterwards gets past the check. Command rules are a
+// guard against accidents, and no guarantee.
+func (c *call) exec(s subject, argv uint64) error {
+	f, err := c.resolve(s)
+	if err != nil || kind(&f.stat) != unix.S_IFREG || f.stat.Mode&0o111 == 0 {
+		return errContinue // it will fail, as most steps of a PATH search do
+	}
+	if !f.nameless() {
+		if err := c.mayTouch(policy.Request{Op: policy.Read, Path: f.path}); err != nil {
+			return err
+		}
+	}
+	if p := c.Policy.Policy; len(p.DenyCommands) == 0 && p.Audit == "" {
+		return errContinue
+	}
+	args := c.arguments(argv)
+	called, _ := c.path(s.addr)
+	// A link may be the name that the rule knows, or hide it.
+	for _, name := range []string{called, f.path} {
+		if err := c.may(policy.Request{Op: policy.Execute, Command: policy.CommandText(name, args[min(1, len(args)):])}); err != nil {
+			return err
+		}
+	}
+	var dir string
+	if cwd, err := c.pin(unix.AT_FDCWD); err == nil {
+		dir, _ = c.pathOf(cwd) // the log does without it
+	}
+	pid, _ := c.pid()
+	c.Monitor.Started(pid, f.path, args, dir)
+	return errContinue
+}
+
+// arguments copies as much of an argv as the limits allow.
+func (c *call) arguments(addr uint64) (args []string) {
+	for size := 0; len(args) < maxArgs && size < maxArgBytes; addr += 8 {
+		var pointer [8]byte
+		if c.read(addr, pointer[:]) != nil || pointer == [8]byte{} {
+			break
+		}
+		arg, err := c.string(binary.NativeEndian.Uint64(pointer[:]), len(c.buf))
+		if err == unix.ENAMETOOLONG {
+			arg = string(c.buf[:]) + "..."
+		}
+		args, size = append(args, arg), size+len(arg)
+	}
+	return args
+}
