@@ -4,37 +4,66 @@ import (
 	"time"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/config"
 )
 
 // policyFlags are shared by the subcommands that take a policy.
 type policyFlags struct {
-	Policy    string `placeholder:"NAME" help:"read-only, workspace-write (default) or full-access."`
-	Workspace string `placeholder:"DIR" env:"SBX_WORKSPACE" help:"The project's folder (default: the current one)."`
+	Policy    string   `group:"Policy" placeholder:"NAME" help:"read-only, workspace-write or full-access."`
+	Workspace string   `group:"Policy" placeholder:"DIR" env:"SBX_WORKSPACE" help:"The project's folder."`
+	Profile   string   `group:"Policy" placeholder:"NAME" help:"Use a named profile ($$SBX_PROFILE)."`
+	Config    string   `group:"Policy" placeholder:"FILE" help:"Read one more settings file."`
+	Ask       bool     `group:"Policy" help:"Ask a person in place of denying."`
+	Audit     string   `group:"Policy" placeholder:"FILE" help:"Append a log of the run."`
+	Waive     []string `group:"Policy" placeholder:"NAME" help:"Give up a guarantee."`
 
-	Write     []string `placeholder:"GLOB" sep:"none" help:"Allow writing here too."`
-	Read      []string `placeholder:"GLOB" sep:"none" help:"Allow reading a hidden path."`
-	DenyWrite []string `placeholder:"GLOB" sep:"none" help:"Protect a path."`
-	DenyRead  []string `placeholder:"GLOB" sep:"none" help:"Hide a path."`
+	Write     []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Allow writing here too."`
+	Read      []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Allow reading a hidden path."`
+	DenyWrite []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Protect a path."`
+	DenyRead  []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Hide a path."`
+	HideHome  bool     `group:"Files" help:"Hide the home folder."`
+	AllowGit  bool     `group:"Files" help:"Allow everyday git, such as commit."`
+	AllowGPU  bool     `group:"Files" name:"allow-gpu" help:"Allow the graphics devices."`
 
-	Net            bool     `help:"Allow all IP traffic."`
-	AllowHost      []string `placeholder:"HOST[:PORT]" sep:"none" help:"Allow a host, or *.host, through the proxy."`
-	AllowPort      []uint16 `placeholder:"PORT" help:"Allow a TCP service on loopback."`
-	AllowLocalhost bool     `help:"Allow all of loopback, UDP too."`
-	AllowSocket    []string `placeholder:"PATH" sep:"none" help:"Allow a unix socket."`
+	Net            bool     `group:"Network" help:"Allow all IP traffic."`
+	AllowHost      []string `group:"Network" placeholder:"HOST[:PORT]" sep:"none" help:"Allow a host, or *.host."`
+	AllowPort      []uint16 `group:"Network" placeholder:"PORT" help:"Allow a TCP service on loopback."`
+	AllowLocalhost bool     `group:"Network" help:"Allow all of loopback, UDP too."`
+	AllowSocket    []string `group:"Network" placeholder:"PATH" sep:"none" help:"Allow a unix socket."`
 
-	Env     []string      `placeholder:"NAME[=VALUE]" sep:"none" help:"Pass or set a variable."`
-	Timeout time.Duration `placeholder:"30s" help:"End the command and its descendants after this long."`
-	Waive   []string      `placeholder:"NAME" help:"Give up a guarantee that this machine cannot keep."`
+	Env     []string `group:"Environment" placeholder:"NAME[=VALUE]" sep:"none" help:"Pass or set a variable."`
+	EnvFile []string `group:"Environment" placeholder:"FILE" sep:"none" help:"Set variables, except credentials."`
+
+	Timeout  time.Duration `group:"Limits" placeholder:"30s" help:"Time on the clock."`
+	CPUTime  time.Duration `group:"Limits" name:"cpu-time" placeholder:"60s" help:"Processor time."`
+	Memory   config.Size   `group:"Limits" placeholder:"2G" help:"Memory."`
+	FileSize config.Size   `group:"Limits" placeholder:"1G" help:"Size of any one file."`
+	Pids     uint64        `group:"Limits" placeholder:"N" help:"Number of processes."`
+	CPUs     uint64        `group:"Limits" name:"cpus" placeholder:"N" help:"Number of processors."`
 }
 
-func (f *policyFlags) policy() policy.Policy {
+// load returns what the files, the profile and the flags add up to. The zero
+// policyFlags stand for a run with no flags.
+func (f *policyFlags) load(in *invocation) (*config.Config, error) {
+	c, err := config.Load(f.sources())
+	if err == nil {
+		in.notice = c.Notice
+	}
+	return c, err
+}
+
+func (f *policyFlags) sources() config.Sources {
 	p := policy.Policy{
-		Mode: policy.Mode(f.Policy), Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead,
+		Mode: policy.Mode(f.Policy), Ask: f.Ask, Audit: f.Audit, Env: f.Env,
+		Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead,
+		HideHome: f.HideHome, AllowGit: f.AllowGit, AllowGPU: f.AllowGPU,
 		Net: f.Net, AllowHosts: f.AllowHost, AllowPorts: f.AllowPort, AllowLocalhost: f.AllowLocalhost, AllowSockets: f.AllowSocket,
-		Env: f.Env, Limits: policy.Limits{Timeout: f.Timeout},
+		Limits: policy.Limits{
+			Timeout: f.Timeout, CPUTime: f.CPUTime, Memory: uint64(f.Memory), FileSize: uint64(f.FileSize), Pids: f.Pids, CPUs: f.CPUs,
+		},
 	}
 	for _, name := range f.Waive {
 		p.Waive = append(p.Waive, policy.Guarantee(name))
 	}
-	return p
+	return config.Sources{Workspace: f.Workspace, Profile: f.Profile, File: f.Config, EnvFiles: f.EnvFile, Flags: p}
 }

@@ -31,13 +31,18 @@ type invocation struct {
 	argv []string
 	// exit is the status to end with.
 	exit int
+	// notice is said last, and only if the status is not 0.
+	notice string
 }
 
 func main() {
 	in := &invocation{launcher: transform.Busybox()}
 	if err := in.run(os.Args[1:]); err != nil {
 		helper.Say(os.Stderr, err.Error())
-		os.Exit(helper.ExitRefused)
+		in.exit = helper.ExitRefused
+	}
+	if in.exit != 0 && in.notice != "" {
+		helper.Say(os.Stderr, in.notice)
 	}
 	os.Exit(in.exit)
 }

@@ -33,7 +33,11 @@ func (c *runCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	p := c.policy()
+	settings, err := c.load(in)
+	if err != nil {
+		return err
+	}
+	p := settings.Policy
 	env, err := transform.Manager{Launcher: in.launcher}.Transform(spec, p, c.Workspace)
 	if err != nil {
 		return err
