@@ -17,8 +17,7 @@ const (
 	inDev    = `(subpath "` + devices + `")`
 )
 
-// covered matches what a rule covers, leaving its exceptions aside. A plain
-// path is matched exactly, so for denies it serves only where anyCase cannot.
+// covered matches what a grant, an exception or a glob covers.
 func (w *writer) covered(r rule) string {
 	if r.isGlob() {
 		return w.regex(r.glob.pattern)
@@ -112,7 +111,7 @@ func (w *writer) pinNames(rules ruleList) {
 			tops = append(tops, w.literal(g.path))
 		}
 	}
-	for _, r := range rules.where(func(r *rule) bool { return denies(r) || r.source != policy.FromTemp }) {
+	for _, r := range rules {
 		dir, key := r.path, r.key
 		if !r.isGlob() {
 			dir, key = path.Dir(dir), path.Dir(key)

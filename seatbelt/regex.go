@@ -24,9 +24,13 @@ const (
 
 // quote matches text and nothing else.
 func quote(text string) string {
+	const meta = `\.+*?()|[]{}^$`
+	if !strings.ContainsAny(text, meta) {
+		return text
+	}
 	var out strings.Builder
 	for i := range len(text) {
-		if strings.IndexByte(`\.+*?()|[]{}^$`, text[i]) >= 0 {
+		if strings.IndexByte(meta, text[i]) >= 0 {
 			out.WriteByte('\\')
 		}
 		out.WriteByte(text[i])
@@ -50,34 +54,42 @@ func spellings(text string) string {
 			forms = append(forms, form)
 		}
 	}
+	if len(forms) == 1 {
+		return inAnyCase(text)
+	}
 	return either(each(forms, inAnyCase))
 }
 
 func inAnyCase(text string) string {
-	var out strings.Builder
+	out := make([]byte, 0, 6*len(text))
+	var room [4]rune
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
-		switch all := cases(r); {
+		switch all := appendCases(room[:0], r); {
 		case len(all) == 1:
-			out.WriteString(quote(text[:size]))
+			out = append(out, quote(text[:size])...)
 		case slices.Max(all) <= unicode.MaxASCII:
-			out.WriteString("[" + string(all) + "]")
+			out = append(out, '[', byte(all[0]), byte(all[1]), ']')
 		default:
-			out.WriteString(either(each(all, func(r rune) string { return string(r) })))
+			before := byte('(')
+			for _, r := range all {
+				out, before = utf8.AppendRune(append(out, before), r), '|'
+			}
+			out = append(out, ')')
 		}
 		text = text[size:]
 	}
-	return out.String()
+	return string(out)
 }
 
-// cases returns the characters that policy.Fold takes for r, r among them.
-func cases(r rune) []rune {
+// appendCases appends the characters that policy.Fold takes for r, r among them.
+func appendCases(all []rune, r rune) []rune {
 	lower := unicode.ToLower(unicode.ToUpper(r))
 	if lower == 'i' {
 		// Unicode's folding leaves the Turkish pair out.
-		return []rune{'i', 'I', 'İ', 'ı'}
+		return append(all, 'i', 'I', 'İ', 'ı')
 	}
-	all := append(make([]rune, 0, 4), lower)
+	all = append(all, lower)
 	for next := unicode.SimpleFold(lower); next != lower; next = unicode.SimpleFold(next) {
 		all = append(all, next)
 	}

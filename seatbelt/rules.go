@@ -52,7 +52,7 @@ func plainRule(effect policy.Effect, p string) rule {
 }
 
 func translate(rules []policy.Rule) (ruleList, error) {
-	list := make(ruleList, len(rules))
+	list, dataKey := make(ruleList, len(rules)), strings.ToLower(dataVolume)
 	for i, in := range rules {
 		if in.Source == policy.FromDevices {
 			return nil, invalid("it was resolved for Linux: resolve it for darwin")
@@ -60,7 +60,7 @@ func translate(rules []policy.Rule) (ruleList, error) {
 		out := plainRule(in.Effect, kernelPath(in.Path))
 		out.source = in.Source
 		// Such a rule would never match, and its rank would be wrong if it did.
-		if rest, ok := strings.CutPrefix(out.key, keyOf(dataVolume)); ok &&
+		if rest, ok := strings.CutPrefix(out.key, dataKey); ok &&
 			slices.ContainsFunc(firmlinks, func(dir string) bool { return policy.Within(rest, keyOf(dir)) }) {
 			return nil, invalid("Seatbelt knows %q by another name: leave out %s", in.Path, dataVolume)
 		}

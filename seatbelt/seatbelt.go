@@ -71,6 +71,12 @@ func Compile(r *policy.Resolved, o Options) (Profile, error) {
 	if len(r.Policy.AllowHosts) > 0 && o.ProxyPort == 0 {
 		return Profile{}, invalid("allowed host %q needs sbx's proxy, and none runs: use sbx run or a launcher", r.Policy.AllowHosts[0])
 	}
+	if len(r.Policy.DenyCommands)+len(r.Policy.AskCommands) > 0 {
+		return Profile{}, invalid("Seatbelt cannot see a command's arguments: drop the rules on commands")
+	}
+	if r.Policy.AllowGPU {
+		return Profile{}, invalid("--allow-gpu works only on Linux: drop it, or use --policy full-access")
+	}
 	if t := o.Terminal; t != "" && (path.Dir(t) != devices || path.Clean(t) != t) {
 		return Profile{}, invalid("terminal %q is not a device: give its path in /dev, or none", t)
 	}
