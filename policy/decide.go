@@ -163,6 +163,9 @@ func denyBy(rule *Rule, flag, value string) Decision {
 	if rule.Source != FromUser || rule.Glob == "" && value != rule.Path {
 		d.Flag, d.Value = flag, value
 	}
+	if rule.Why == whyRepository || rule.Why == whyGitSettings || rule.Why == whyNewRepository {
+		d.Flag, d.Value = gitFlag(rule, value)
+	}
 	return d
 }
 
@@ -173,7 +176,10 @@ func (r *Resolved) fixed(q Request, grant *Rule) string {
 	switch {
 	case grant.Source == FromDevices && q.Op != Write:
 		return "devices can only be opened"
-	case top && grant.Source == FromTemp,
+	case grant.Source == FromGit && q.Op == Move:
+		// Outside, git would write its logs and messages through a symlink.
+		return "a repository takes only files and new folders"
+	case top && (grant.Source == FromTemp || grant.Source == FromGit),
 		top && q.Op == Remove && grant.Source == FromWorkspace,
 		// A symlink put here would redirect the next run's grant.
 		top && q.Op == Move:

@@ -27,16 +27,19 @@ func (b *builder) protectEnclosingRepository(top string) error {
 		at := b.trace(dir + "/.git")
 		// Anyone can leave a .git in /tmp, and git itself would not trust it.
 		if at.err == nil && (dir == top || !isSticky(b.trace(dir))) {
-			return b.protectRepository(dir)
+			return b.protectRepository(dir, top == b.Workspace)
 		}
 	}
 	return nil
 }
 
 // protectRepository protects all that git, run in the working tree, would
-// execute or take its settings from.
-func (b *builder) protectRepository(tree string) error {
+// execute or take its settings from. main marks the workspace's own.
+func (b *builder) protectRepository(tree string, main bool) error {
 	if b.seen[tree] {
+		for i := range b.repositories {
+			b.repositories[i].main = b.repositories[i].main || main && b.repositories[i].tree == tree
+		}
 		return nil
 	}
 	b.seen[tree] = true
@@ -54,6 +57,7 @@ func (b *builder) protectRepository(tree string) error {
 	} else if target != "" {
 		common = b.protect(absolute(target, gitDir.path, ""), whyRepository)
 	}
+	b.repositories = append(b.repositories, repository{tree, gitDir.path, common.path, main})
 	if err := b.protectHooks(common.path + "/hooks"); err != nil {
 		return err
 	}
@@ -173,7 +177,7 @@ func (b *builder) protectStoredSubmodules(dir string) error {
 // repository that appeared there.
 func (b *builder) protectSubmodule(dir string) error {
 	b.protect(dir+"/.git", whyRepository)
-	return b.protectRepository(b.trace(dir).path)
+	return b.protectRepository(b.trace(dir).path, false)
 }
 
 func (b *builder) list(dir trail) ([]fs.DirEntry, error) {

@@ -14,7 +14,7 @@ func (b *builder) protectDefaults() error {
 			b.add(Rule{Effect: Protected, Path: dir, Why: "the kernel's folders are read-only"})
 		}
 	}
-	if b.Policy.Name() != WorkspaceWrite || b.Policy.Waives(Protect) {
+	if b.Policy.Name() != WorkspaceWrite || b.Policy.Waives(Protect) && !b.Policy.AllowGit {
 		return nil
 	}
 	for _, link := range b.hiddenLinks {
@@ -42,6 +42,15 @@ func (b *builder) protectDefaults() error {
 	for _, top := range tops {
 		if err := b.protectTop(top); err != nil {
 			return fmt.Errorf("cannot keep the guarantee protect in %q: %w: repair it, or use --waive protect", top, err)
+		}
+	}
+	if b.Policy.AllowGit {
+		b.openRepositories()
+	}
+	for _, rule := range b.kept {
+		// A repository elsewhere is read-only anyway, but its rule names the flag.
+		if (b.inRoot(rule.Path) || rule.Why == whyRepository) && !b.Policy.Waives(Protect) {
+			b.add(rule)
 		}
 	}
 	return nil
@@ -77,7 +86,7 @@ func (b *builder) protectTop(top string) error {
 		sub := top + "/" + entry.Name()
 		switch _, err := os.Lstat(sub + "/.git"); {
 		case err == nil:
-			if err := b.protectRepository(sub); err != nil {
+			if err := b.protectRepository(sub, false); err != nil {
 				return err
 			}
 		case !os.IsNotExist(err):
@@ -99,8 +108,8 @@ func (b *builder) protect(p, why string) trail {
 }
 
 func (b *builder) protectPath(p, why string) {
-	if b.inRoot(p) && !b.protected[p] && !b.isDevice(p) {
+	if !b.protected[p] && !b.isDevice(p) {
 		b.protected[p] = true
-		b.add(Rule{Effect: Protected, Path: p, Why: why})
+		b.kept = append(b.kept, Rule{Effect: Protected, Path: p, Why: why, folded: Fold(p)})
 	}
 }

@@ -66,8 +66,11 @@ type builder struct {
 	// protected holds the default protected paths, and seen the working
 	// trees whose repository has been read.
 	protected, seen map[string]bool
-	configs         map[string][]gitconfig.Setting
-	gitReads        int
+	// kept are the default protected paths, in the order found.
+	kept         []Rule
+	repositories []repository
+	configs      map[string][]gitconfig.Setting
+	gitReads     int
 }
 
 type grant struct {

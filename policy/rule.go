@@ -40,6 +40,9 @@ const (
 	FromTemp
 	// FromDevices is the list of devices. It grants opening and nothing else.
 	FromDevices
+	// FromGit is a repository that AllowGit opens. Like FromTemp it grants what
+	// the folder holds, and of that only regular files and folders.
+	FromGit
 )
 
 // Rule covers a path and all that lies beneath it. A rule that denies compares

@@ -4,7 +4,6 @@ package policy
 func (p Policy) unbuilt() string {
 	for name, used := range map[string]bool{
 		"hide_home":   p.HideHome,
-		"allow_git":   p.AllowGit,
 		"allow_gpu":   p.AllowGPU,
 		"credentials": len(p.Credentials) > 0,
 		"ask_command": len(p.AskCommands) > 0,
