@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,9 @@ const (
 	flagLimits    = "--resource-limits"
 )
 
+// flagOutcome is sbx's own: see ReportTo.
+const flagOutcome = "--outcome-fd"
+
 // Called reports whether a program's arguments, without its name, ask for the helper.
 func Called(args []string) bool {
 	return len(args) > 0 && (args[0] == Subcommand || args[0] == flagWorkspace)
@@ -33,13 +37,20 @@ func Args(p policy.Policy, workspace string, argv []string) ([]string, error) {
 	return slices.Concat([]string{flagWorkspace, workspace, flagPolicy, wire.Policy, flagSeccomp, wire.Seccomp, flagLimits, wire.Limits, "--"}, argv), err
 }
 
+// ReportTo changes the helper's arguments so that it prints nothing, and writes
+// its Outcome as JSON to the descriptor fd, which the command does not inherit.
+func ReportTo(fd int, args []string) []string {
+	end := max(slices.Index(args, "--"), 0)
+	return slices.Concat(args[:end], []string{flagOutcome, strconv.Itoa(fd)}, args[end:])
+}
+
 func parseArgs(args []string) (j job, err error) {
-	const usage = "usage: " + Subcommand + " " + flagWorkspace + " DIR " + flagPolicy + " JSON [" + flagSeccomp + " JSON] [" + flagLimits + " JSON] -- PROG [ARG...]"
+	const usage = "usage: " + Subcommand + " " + flagWorkspace + " DIR " + flagPolicy + " JSON [" + flagSeccomp + " JSON] [" + flagLimits + " JSON] [" + flagOutcome + " N] -- PROG [ARG...]"
 	var wire policy.Wire
 	if len(args) > 0 && args[0] == Subcommand {
 		args = args[1:]
 	}
-	values := map[string]*string{flagWorkspace: &j.workspace, flagPolicy: &wire.Policy, flagSeccomp: &wire.Seccomp, flagLimits: &wire.Limits}
+	values := map[string]*string{flagWorkspace: &j.workspace, flagPolicy: &wire.Policy, flagSeccomp: &wire.Seccomp, flagLimits: &wire.Limits, flagOutcome: &j.outcomeFD}
 	for ; len(args) > 1 && args[0] != "--"; args = args[2:] {
 		value, ok := values[args[0]]
 		if !ok || strings.TrimSpace(args[1]) == "" {

@@ -7,74 +7,83 @@
 package helper
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path"
+	"slices"
 
 	"github.com/sbx/sbx/helper/internal/report"
 	"github.com/sbx/sbx/policy"
 )
 
-// Exit statuses of sbx's own. Any other is the command's, or 128 plus the
-// number of the signal that ended it.
-const (
-	ExitTimeout       = 124
-	ExitRefused       = 125
-	ExitNotExecutable = 126
-	ExitNotFound      = 127
-)
+// BusyboxEntry is in the environment of a program that has started itself as
+// the helper. The command does not get it.
+const BusyboxEntry = BusyboxVariable + "=1"
 
-// Denial is one thing that the sandbox refused.
-type Denial = report.Denial
-
-// Outcome is how a run ended.
-type Outcome struct {
-	ExitCode int
-	TimedOut bool
-	// Err is set if the command did not start, or sbx had to end it.
-	Err error
-	// Denials are latest first.
-	Denials []Denial
-
-	workspace string
-}
-
-func refused(err error) Outcome { return Outcome{ExitCode: ExitRefused, Err: err} }
+// BusyboxVariable is the name in BusyboxEntry.
+const BusyboxVariable = "SBX_BUSYBOX"
 
 // job is one command to run.
 type job struct {
 	policy    policy.Policy
 	workspace string
 	argv, env []string
+	outcomeFD string
 }
 
 // Main runs the helper's command line, without the program's name, and returns
 // the exit status. It prints nothing if the command succeeds.
 func Main(args, env []string) int {
 	j, err := parseArgs(args)
-	outcome := refused(err)
-	if err == nil {
-		j.env = env
-		outcome = j.run()
+	var channel *os.File
+	if j.outcomeFD != "" {
+		var failed error
+		channel, failed = openChannel(j.outcomeFD)
+		err = cmp.Or(failed, err)
 	}
-	outcome.Print(os.Stderr)
+	outcome := j.enter(env, err)
+	if channel == nil || json.NewEncoder(channel).Encode(outcome) != nil {
+		outcome.Print(os.Stderr)
+	}
 	return outcome.ExitCode
 }
 
-// Print says what went wrong, if sbx had a part in it.
-func (o Outcome) Print(w io.Writer) {
-	if o.ExitCode == 0 {
-		return
+// Run is Main for a caller that wants the outcome itself: it prints nothing.
+// The calling process becomes the helper, so it can call Run only once.
+func Run(args, env []string) Outcome {
+	j, err := parseArgs(args)
+	return j.enter(env, err)
+}
+
+// enter runs the job, unless reading it has failed with err.
+func (j *job) enter(env []string, err error) Outcome {
+	if err != nil {
+		return refused(err)
 	}
-	if o.Err != nil {
-		Say(w, o.Err.Error())
+	// Whoever can start a setuid host could otherwise run anything as its owner.
+	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
+		return refused(errors.New("sbx must not run setuid or setgid: remove those bits from its binary"))
 	}
-	if o.TimedOut {
-		Say(w, "the command timed out and was ended (allow more time with --timeout)")
+	if pattern, denied := policy.MatchCommand(j.policy.DenyCommands, policy.CommandText(j.argv[0], j.argv[1:])); denied {
+		return refused(fmt.Errorf("denied run %s: deny_command has %s: remove that from the config to allow it", j.argv[0], pattern))
 	}
-	for _, line := range report.Lines(o.Denials, o.workspace) {
-		Say(w, line)
+	// It is never nil, which os/exec would take for this process's.
+	j.env = slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
+	return j.run()
+}
+
+// tempFolders are where a scratch folder may go: in the workspace only as a last resort.
+func (j *job) tempFolders() []string {
+	temps := []string{"/tmp", "/var/tmp", "/dev/shm"}
+	if dir, _ := getenv(j.env, "TMPDIR"); path.IsAbs(dir) {
+		temps = slices.Insert(temps, 0, path.Clean(dir))
 	}
+	outside := slices.DeleteFunc(slices.Clone(temps), func(dir string) bool { return policy.Within(dir, j.workspace) })
+	return append(outside, temps...)
 }
 
 // Say prints one line in sbx's voice. Whatever it quotes stays text.

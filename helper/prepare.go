@@ -1,12 +1,10 @@
-//go:build linux && (amd64 || arm64)
+//go:build darwin || (linux && (amd64 || arm64))
 
 package helper
 
 import (
 	"fmt"
 	"os"
-	"path"
-	"slices"
 	"syscall"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
@@ -44,14 +42,4 @@ func (j *job) resolve() (*policy.Resolved, error) {
 func usableFolder(dir string) bool {
 	const writeAndSearch = 3
 	return syscall.Access(dir, writeAndSearch) == nil || os.MkdirAll(dir, 0o700) == nil && syscall.Access(dir, writeAndSearch) == nil
-}
-
-// tempFolders are where a scratch folder may go: in the workspace only as a last resort.
-func (j *job) tempFolders() []string {
-	temps := []string{"/tmp", "/var/tmp", "/dev/shm"}
-	if dir, _ := getenv(j.env, "TMPDIR"); path.IsAbs(dir) {
-		temps = slices.Insert(temps, 0, path.Clean(dir))
-	}
-	outside := slices.DeleteFunc(slices.Clone(temps), func(dir string) bool { return policy.Within(dir, j.workspace) })
-	return append(outside, temps...)
 }

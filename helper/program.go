@@ -53,14 +53,14 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// notStarted is the outcome of a program that could not be executed.
-func notStarted(name string, err error) Outcome {
+// NotStarted is the outcome of a program that could not be executed.
+func NotStarted(name string, err error) Outcome {
 	var errno syscall.Errno
 	switch {
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return Outcome{ExitCode: ExitNotFound, Err: fmt.Errorf("%s: command not found", name)}
+		return Outcome{ExitCode: ExitNotFound, Err: fmt.Errorf("%s: %w", name, ErrNotFound)}
 	case errors.As(err, &errno):
 		err = errno
 	}
-	return Outcome{ExitCode: ExitNotExecutable, Err: fmt.Errorf("%s: cannot execute: %w", name, err)}
+	return Outcome{ExitCode: ExitNotExecutable, Err: fmt.Errorf("%s: %w: %w", name, ErrNotExecutable, err)}
 }

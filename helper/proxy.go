@@ -1,8 +1,9 @@
-//go:build linux && (amd64 || arm64)
+//go:build darwin || (linux && (amd64 || arm64))
 
 package helper
 
 import (
+	"context"
 	"fmt"
 	"net"
 
@@ -17,7 +18,9 @@ func startProxy(m *monitor, helperEnv, commandEnv []string, admit func(net.Conn)
 	if err != nil {
 		return 0, nil, err
 	}
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false) // a connection is admitted by its one pair of addresses
+	listener, err := plain.Listen(context.Background(), "tcp4", "127.0.0.1:0")
 	if err != nil {
 		return 0, nil, fmt.Errorf("%w: the allowlist's proxy cannot listen: %w: bring up the loopback interface", policy.ErrInvalid, err)
 	}

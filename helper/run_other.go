@@ -1,4 +1,4 @@
-//go:build !(linux && (amd64 || arm64))
+//go:build !darwin && !(linux && (amd64 || arm64))
 
 package helper
 
@@ -21,7 +21,7 @@ func (j *job) run() Outcome {
 	}
 	path, err := findProgram(j.argv[0], j.env)
 	if err != nil {
-		return notStarted(j.argv[0], err)
+		return NotStarted(j.argv[0], err)
 	}
 	ctx := context.Background()
 	if timeout := j.policy.Limits.Timeout; timeout > 0 {
@@ -42,5 +42,5 @@ func (j *job) run() Outcome {
 	case exited:
 		return Outcome{ExitCode: exit.ExitCode()}
 	}
-	return notStarted(j.argv[0], err)
+	return NotStarted(j.argv[0], err)
 }

@@ -1,4 +1,4 @@
-//go:build linux && (amd64 || arm64)
+//go:build darwin || (linux && (amd64 || arm64))
 
 package helper
 
@@ -102,7 +102,7 @@ func (s *supervisor) reap() {
 		case pid <= 0:
 			return
 		case pid != s.pid || s.exited:
-		case status.Continued():
+		case status.Continued(), status.StopSignal() == unix.SIGCONT: // the second is how macOS says it
 			s.stoppedBy = 0
 		case status.Stopped():
 			s.stoppedBy = status.StopSignal()

@@ -16,10 +16,19 @@ type Launcher struct {
 	busybox bool
 }
 
+// A program that a Busybox launcher has started must never reach its own main,
+// where it might call Busybox late or not at all, and so do its work twice,
+// start itself without end, or pass for a command that ran.
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == helper.Subcommand && os.Getenv(helper.BusyboxVariable) != "" {
+		Busybox()
+	}
+}
+
 // Busybox makes this program its own helper. Call it first thing in main: when
 // the program has been started as the helper, it runs the command and exits.
 func Busybox() Launcher {
-	if helper.Called(os.Args[1:]) {
+	if len(os.Args) > 1 && helper.Called(os.Args[1:]) {
 		os.Exit(helper.Main(os.Args[1:], os.Environ()))
 	}
 	self, _ := os.Executable() // without it, Transform reports a missing executable
@@ -29,16 +38,20 @@ func Busybox() Launcher {
 // External uses a separate sbx binary, given as a path or a name on PATH.
 func External(path string) Launcher { return Launcher{path: path} }
 
-func (l Launcher) command(args []string) (string, []string, error) {
+// launch makes spec start the helper with args.
+func (l Launcher) launch(spec CommandSpec, args []string) (CommandSpec, error) {
 	if l.busybox {
-		return l.path, slices.Concat([]string{helper.Subcommand}, args), nil
+		spec.Program, spec.Args = l.path, slices.Concat([]string{helper.Subcommand}, args)
+		spec.Env = append(spec.Env, helper.BusyboxEntry)
+		return spec, nil
 	}
 	path, err := exec.LookPath(l.path)
 	if err == nil {
 		path, err = filepath.Abs(path)
 	}
 	if err != nil {
-		return "", nil, fmt.Errorf("%w: %w: install sbx, or give its full path", ErrMissingExecutable, err)
+		return spec, fmt.Errorf("%w: %w: install sbx, or give its full path", ErrMissingExecutable, err)
 	}
-	return path, args, nil
+	spec.Program, spec.Args = path, args
+	return spec, nil
 }

@@ -1,23 +1,22 @@
 // Package transform turns a command into the command that runs it in a sandbox.
 //
 // It starts nothing and writes nothing: the caller runs the result, most simply
-// with [ExecEnv.Command].
+// with [ExecEnv.Run].
 package transform
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seatbelt"
 )
 
 // Every error of Transform matches one of these, with errors.Is.
@@ -50,7 +49,7 @@ type CommandSpec struct {
 	Dir string
 	// Env is NAME=VALUE pairs; nil means this process's. The policy filters it.
 	Env []string
-	// Timeout ends the command and all its descendants; zero means none.
+	// Timeout ends the command and, under the helper, all its descendants; zero means none.
 	Timeout time.Duration
 }
 
@@ -59,24 +58,34 @@ type ExecEnv struct {
 	CommandSpec
 	SandboxActive bool
 	SandboxType   SandboxType
+	// Supervised is set if Program is the helper, which keeps the timeout and
+	// ends the whole tree. Otherwise whoever starts it has to keep the timeout.
+	Supervised bool
+	// Scratch is set only on macOS without a launcher. It names a folder to make
+	// before the run, with mode 0700 and failing if it exists, and to remove after.
+	Scratch string
 }
 
 // Manager transforms commands. It is safe for concurrent use.
 type Manager struct {
-	// Launcher says how the helper starts: Busybox or External.
+	// Launcher says how the helper starts: Busybox or External. Linux needs
+	// one. On macOS, without one, the result is a bare sandbox-exec.
 	Launcher Launcher
+	// Supervise puts the helper before a command that is not confined too, so
+	// that no descendant outlives it.
+	Supervise bool
 	// OS is the system to transform for, as in runtime.GOOS. Empty means this one.
 	OS string
 }
 
 // Transform returns the command that runs spec under p. A relative workspace is
 // taken from the current folder.
+//
+// A policy that does not confine returns the command untouched, unless it has a
+// setting that only the helper can keep, such as a memory limit.
 func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) (ExecEnv, error) {
-	if err := p.Validate(); err != nil {
+	if err := cmp.Or(p.Validate(), spec.check()); err != nil {
 		return ExecEnv{}, err
-	}
-	if spec.Program == "" || spec.Timeout < 0 {
-		return ExecEnv{}, fmt.Errorf("%w: the command needs a program, and a timeout that is not negative", ErrCreationFailed)
 	}
 	if spec.Timeout == 0 || p.Limits.Timeout != 0 && p.Limits.Timeout < spec.Timeout {
 		spec.Timeout = p.Limits.Timeout
@@ -86,50 +95,96 @@ func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) 
 		spec.Env = os.Environ()
 	}
 	spec.Env = p.HelperEnv(spec.Env)
-	if !p.Confines() {
-		return ExecEnv{spec, false, NoSandbox}, nil
+	setting := needsHelper(p)
+	if !p.Confines() && setting == "" && !m.Supervise {
+		return ExecEnv{CommandSpec: spec, SandboxType: NoSandbox}, nil
 	}
-	if err := m.available(); err != nil {
+	kind, err := m.sandboxType(p)
+	if err != nil {
 		return ExecEnv{}, err
 	}
-	if m.Launcher.path == "" {
-		return ExecEnv{}, fmt.Errorf("%w: call transform.Busybox at the top of main, or name an sbx binary with transform.External", ErrMissingExecutable)
-	}
-	workspace, err := helper.Absolute(workspace)
-	if err != nil {
+	if workspace, err = helper.Absolute(workspace); err != nil {
 		return ExecEnv{}, fmt.Errorf("%w: %w", ErrCreationFailed, err)
 	}
-	if err := policy.Check(p, policy.Host{OS: m.OS, Workspace: workspace, Env: spec.Env}); err != nil {
-		return ExecEnv{}, err
+	const getOne = "call transform.Busybox at the top of main, or name an sbx binary with transform.External"
+	switch {
+	case m.Launcher.path != "":
+		return m.supervised(spec, p, workspace, kind)
+	case kind == Landlock || m.Supervise:
+		return ExecEnv{}, fmt.Errorf("%w: %s", ErrMissingExecutable, getOne)
+	case setting != "":
+		return ExecEnv{}, fmt.Errorf("%w: %w: only the helper can enforce %s: %s", ErrInvalidPolicy, ErrMissingExecutable, setting, getOne)
 	}
-	args, err := helper.Args(p, workspace, slices.Concat([]string{spec.Program}, spec.Args))
+	bare, err := helper.NewBare(p, workspace, spec.argv(), spec.Env)
 	if err != nil {
 		return ExecEnv{}, err
 	}
-	if spec.Program, spec.Args, err = m.Launcher.command(args); err != nil {
-		return ExecEnv{}, err
-	}
-	return ExecEnv{spec, true, Landlock}, nil
+	spec.Program, spec.Args, spec.Env = seatbelt.Executable, bare.Args, bare.Env
+	return ExecEnv{CommandSpec: spec, SandboxActive: true, SandboxType: Seatbelt, Scratch: bare.Scratch}, nil
 }
 
-func (m Manager) available() error {
-	switch system := cmp.Or(m.OS, runtime.GOOS); {
-	case system == "windows":
-		return fmt.Errorf("%w: Windows has no sandbox that sbx can use: run sbx inside WSL2, or use --policy full-access", ErrUnavailable)
-	case system != "linux", m.OS == "" && runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64":
-		return fmt.Errorf("%w: sbx has no sandbox for %s/%s: use --policy full-access", ErrUnavailable, system, runtime.GOARCH)
+func (m Manager) supervised(spec CommandSpec, p policy.Policy, workspace string, kind SandboxType) (ExecEnv, error) {
+	if p.Confines() {
+		if err := policy.Check(p, policy.Host{OS: m.OS, Workspace: workspace, Env: spec.Env}); err != nil {
+			return ExecEnv{}, err
+		}
+	}
+	args, err := helper.Args(p, workspace, spec.argv())
+	if err == nil {
+		spec, err = m.Launcher.launch(spec, args)
+	}
+	if err != nil {
+		return ExecEnv{}, err
+	}
+	return ExecEnv{CommandSpec: spec, SandboxActive: p.Confines(), SandboxType: kind, Supervised: true}, nil
+}
+
+func (s CommandSpec) argv() []string { return slices.Concat([]string{s.Program}, s.Args) }
+
+func (s CommandSpec) check() error {
+	if s.Program == "" || s.Timeout < 0 {
+		return fmt.Errorf("%w: the command needs a program, and a timeout that is not negative", ErrCreationFailed)
+	}
+	if slices.ContainsFunc(s.argv(), func(word string) bool { return strings.ContainsRune(word, 0) }) {
+		return fmt.Errorf("%w: an argument holds a NUL byte, which no system can pass: send it on standard input", ErrCreationFailed)
 	}
 	return nil
 }
 
-// killDelay is how long the helper has to end the tree before it is killed itself.
-const killDelay = 5 * time.Second
+// needsHelper names a setting that neither a bare command nor a bare
+// sandbox-exec would keep, or returns "".
+func needsHelper(p policy.Policy) string {
+	for _, setting := range []struct {
+		used bool
+		name string
+	}{
+		{len(p.AllowHosts) > 0, "a host allowlist"},
+		{len(p.Credentials) > 0, "credentials"},
+		{p.Limits != policy.Limits{Timeout: p.Limits.Timeout}, "a resource limit"},
+		{len(p.DenyCommands) > 0, "deny_command"},
+		{len(p.AskCommands) > 0, "ask_command"},
+		{p.Ask && p.Confines(), "ask"},
+		{len(p.Services) > 0, "services"},
+		{p.Audit != "", "an audit log"},
+	} {
+		if setting.used {
+			return setting.name
+		}
+	}
+	return ""
+}
 
-// Command returns the command, ready for its streams to be set. When ctx ends,
-// it gets SIGTERM, on which the helper ends the whole tree.
-func (e ExecEnv) Command(ctx context.Context) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, e.Program, e.Args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = e.Dir, e.Env, killDelay
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	return cmd
+// sandboxType returns what confines a command under p, if the system can.
+func (m Manager) sandboxType(p policy.Policy) (SandboxType, error) {
+	switch system := cmp.Or(m.OS, runtime.GOOS); {
+	case !p.Confines():
+		return NoSandbox, nil
+	case system == "darwin":
+		return Seatbelt, helper.CheckSeatbelt(p)
+	case system == "windows":
+		return "", fmt.Errorf("%w: Windows has no sandbox that sbx can use: run sbx inside WSL2, or use --policy full-access", ErrUnavailable)
+	case system != "linux", m.OS == "" && runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64":
+		return "", fmt.Errorf("%w: sbx has no sandbox for %s/%s: use --policy full-access", ErrUnavailable, system, runtime.GOARCH)
+	}
+	return Landlock, nil
 }

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
+	"os"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/transform"
@@ -38,18 +38,13 @@ func (c *runCommand) Run(in *invocation) error {
 		return err
 	}
 	p := settings.Policy
-	env, err := transform.Manager{Launcher: in.launcher}.Transform(spec, p, c.Workspace)
+	env, err := transform.Manager{Launcher: in.launcher, Supervise: true}.Transform(spec, p, c.Workspace)
 	if err != nil {
 		return err
 	}
-	args := env.Args
-	if !env.SandboxActive {
-		// The helper still keeps the timeout, and ends what the command leaves.
-		if args, err = helper.Args(p, cmp.Or(c.Workspace, "."), append([]string{env.Program}, env.Args...)); err != nil {
-			return err
-		}
-	}
 	// The helper is this program, so a second start is not needed.
-	in.exit = helper.Main(args, env.Env)
+	outcome := helper.Run(env.Args, env.Env)
+	outcome.Print(os.Stderr)
+	in.exit = outcome.ExitCode
 	return nil
 }

@@ -1,0 +1,112 @@
+package helper
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seatbelt"
+)
+
+// sandbox is the profile and the proxy of one run.
+type sandbox struct {
+	policy  *policy.Resolved
+	profile seatbelt.Profile
+	env     []string
+	monitor monitor
+}
+
+func newSandbox(r *policy.Resolved, helperEnv []string, _ *supervisor) (box *sandbox, err error) {
+	if err := CheckSeatbelt(r.Policy); err != nil {
+		return nil, err
+	}
+	if !exists(seatbelt.Executable) {
+		return nil, fmt.Errorf("cannot keep the guarantee files: this macOS has no %s: use --policy full-access", seatbelt.Executable)
+	}
+	box = &sandbox{policy: r, env: r.CommandEnv(), monitor: monitor{policy: r}}
+	options := seatbelt.Options{Terminal: terminal()}
+	if len(r.Policy.AllowHosts) > 0 {
+		// macOS has no public call that names the process behind a connection.
+		if options.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(net.Conn) bool { return true }); err != nil {
+			return nil, err
+		}
+	}
+	box.profile, err = seatbelt.Compile(r, options)
+	return box, err
+}
+
+// terminal returns the path of the terminal behind a standard stream, or "".
+func terminal() string {
+	for fd := range 3 {
+		var stream, device unix.Stat_t
+		if _, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err != nil || unix.Fstat(fd, &stream) != nil {
+			continue
+		}
+		names, _ := filepath.Glob("/dev/ttys*") // the pattern is valid
+		for _, name := range names {
+			if unix.Stat(name, &device) == nil && device.Rdev == stream.Rdev {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+func (box *sandbox) start(c command) (int, error) {
+	// sandbox-exec would report this with a status that a command can have too.
+	if path, err := realPath(c.Path); err == nil {
+		q := policy.Request{Op: policy.Read, Path: path}
+		if d := box.policy.Decide(q); !d.Allowed {
+			box.monitor.denials.Add(q, d)
+			return 0, &exec.Error{Name: c.Path, Err: unix.EACCES}
+		}
+	}
+	if err := closeInherited(); err != nil {
+		return 0, fmt.Errorf("close inherited descriptors: %w", err)
+	}
+	// Its execvp makes the name argv[0], and finds the same file if PATH is set.
+	program := c.Args[0]
+	if _, ok := getenv(c.Env, "PATH"); !ok {
+		program = c.Path
+	}
+	c.Path, c.Args = seatbelt.Executable, slices.Concat([]string{seatbelt.Executable}, box.profile.Args(program, c.Args[1:]))
+	return startBare(c)
+}
+
+func realPath(path string) (string, error) {
+	path, err := Absolute(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// closeInherited keeps from the command whatever the caller left open, which
+// would lead around the policy.
+func closeInherited() error {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if fd, _ := strconv.Atoi(name); fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
+}
+
+func (box *sandbox) interpret(o Outcome) Outcome {
+	return SeatbeltOutcome(o, seatbelt.Executable, box.profile.Args("", nil))
+}
+
+func (*sandbox) close() {}
