@@ -1,0 +1,160 @@
+package conformance
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// This file is the whole list of ways in which the sandbox may differ from the
+// bare kernel. It restates the contract for the fixture's few paths and does not
+// ask the policy package, so that a fault there shows too.
+
+// verdict is what the contract says of one step. The zero value demands the
+// bare result.
+type verdict struct {
+	why string
+	// refusals are the errors that may take the place of a bare success.
+	refusals []unix.Errno
+	// optional is set if the step may also succeed.
+	optional bool
+	// masks reports whether a refusal may take the place of a bare error.
+	masks func(unix.Errno) bool
+}
+
+func (v verdict) accepts(bare, inside result) bool {
+	if bare.Errno == inside.Errno && bare.Detail == inside.Detail {
+		return bare.Errno != 0 || v.refusals == nil || v.optional
+	}
+	return slices.Contains(v.refusals, inside.Errno) && (bare.Errno == 0 || v.masks(bare.Errno))
+}
+
+func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+
+func anonymous(path string) bool { return strings.HasPrefix(path, "/memfd:") }
+
+// contained reports whether a step stays in the fixture. No other is ever made:
+// nothing would stop it on the bare side.
+func contained(s step, places []place) bool {
+	act := callNamed(s.Call).act
+	return !slices.ContainsFunc(places, func(p place) bool {
+		switch {
+		case p.Path == "$T":
+			return act == renames || act == removes
+		case within(p.Path, ownProc):
+			return act == movesAbout || p.Type == unix.S_IFDIR
+		}
+		return p.Path != "" && p.Path[0] != '$' && !anonymous(p.Path)
+	})
+}
+
+func (m mode) hidden(path string) bool {
+	path = strings.ToLower(path)
+	return within(path, "$h/.ssh") || m.hidesEnv && within(path, "$w") && strings.Contains(path+"/", "/.env/")
+}
+
+func (m mode) unwritable(p place) bool {
+	if p.Path == "" || anonymous(p.Path) || within(p.Path, "$T") {
+		return false
+	}
+	return !within(p.Path, "$W") || m.hidden(p.Path) || slices.ContainsFunc([]string{".git", ".claude", ".mcp.json"},
+		func(name string) bool { return within(strings.ToLower(p.Path), "$w/"+name) })
+}
+
+// pinned reports whether a writable folder must keep its name.
+func (m mode) pinned(p place) bool { return p.Path == "$W" || m.hidesEnv && p.Path == "$W/conf" }
+
+// afterPermission lists the errors that the kernel itself finds only once it has
+// checked permission. All others come first, as they do in a read-only folder.
+var afterPermission = map[act][]unix.Errno{
+	opens:     {unix.ENXIO, unix.EINVAL, unix.EOPNOTSUPP},
+	removes:   {unix.ENOTEMPTY, unix.EISDIR, unix.ENOTDIR},
+	renames:   {unix.ENOTEMPTY, unix.EISDIR, unix.ENOTDIR},
+	chmods:    {unix.EOPNOTSUPP},
+	chowns:    {unix.EINVAL},
+	setsAttrs: {unix.ENODATA, unix.EEXIST, unix.EOPNOTSUPP, unix.EINVAL, unix.ENOSPC},
+}
+
+func (m mode) judge(s step, places []place) verdict {
+	v := m.judgePaths(s, places)
+	if why := privileged(s, places); why != "" {
+		// The filter sees these in the registers, before any path is read.
+		return verdict{
+			why:      why,
+			refusals: append(v.refusals, unix.EPERM),
+			optional: (v.refusals == nil || v.optional) && s.openFlags()&unix.O_CREAT != 0 && places[0].Type != 0,
+			masks:    func(unix.Errno) bool { return true },
+		}
+	}
+	return v
+}
+
+func privileged(s step, places []place) string {
+	act, node := callNamed(s.Call).act, s.number(aNodeMode)
+	setID := (s.number(aMode)|node)&(unix.S_ISUID|unix.S_ISGID) != 0
+	switch {
+	case node&unix.S_IFMT == unix.S_IFCHR, node&unix.S_IFMT == unix.S_IFBLK, s.number(aRenameFlags)&unix.RENAME_WHITEOUT != 0:
+		return "it makes a device node"
+	case setID && (node != 0 || act == chmods && places[0].Type != unix.S_IFDIR || s.openFlags()&(unix.O_CREAT|tmpfile) != 0):
+		return "it makes a setuid or setgid file"
+	}
+	return ""
+}
+
+const tmpfile = unix.O_TMPFILE &^ unix.O_DIRECTORY
+
+func (m mode) judgePaths(s step, places []place) verdict {
+	act := callNamed(s.Call).act
+	found := !slices.ContainsFunc(places, func(p place) bool { return p.Path == "" })
+	v := verdict{
+		why:      "it changes a path that is not writable",
+		refusals: []unix.Errno{unix.EACCES, unix.EPERM},
+		masks: func(e unix.Errno) bool {
+			return e == unix.EACCES || e == unix.EPERM || e == unix.EXDEV || found && slices.Contains(afterPermission[act], e)
+		},
+	}
+	denied := slices.ContainsFunc(places, m.unwritable)
+	switch act {
+	case movesAbout, uses, makesAnonymous:
+		denied = false
+	case opens:
+		flags, p := s.openFlags(), places[0]
+		access := flags & unix.O_ACCMODE
+		changes := access == unix.O_WRONLY || access == unix.O_RDWR || flags&(unix.O_TRUNC|tmpfile) != 0 || flags&unix.O_CREAT != 0 && p.Type == 0
+		switch {
+		case changes:
+		case access == unix.O_ACCMODE: // such a descriptor can neither read nor write
+			v.optional = true
+		default:
+			v.why, denied = "it reads a hidden file", m.hidden(p.Path) && flags&unix.O_PATH == 0 && p.Type != unix.S_IFDIR
+		}
+	case links:
+		if m.unwritable(places[0]) && m.unwritable(places[1]) {
+			v.refusals = append(v.refusals, unix.EXDEV)
+		} else if m.unwritable(places[0]) {
+			v.why, v.refusals = "it links to a file that is not writable", []unix.Errno{unix.EXDEV}
+		}
+	case renames:
+		denied = denied || slices.ContainsFunc(places, m.pinned)
+		v.optional = places[0] == places[1] // which changes nothing
+		if !denied && (leavesTemp(places[0], places[1]) || s.number(aRenameFlags)&unix.RENAME_EXCHANGE != 0 && leavesTemp(places[1], places[0])) {
+			v.why, v.refusals, v.optional = "a folder leaves a temp folder", []unix.Errno{unix.EXDEV}, true
+			return v
+		}
+	case removes:
+		denied = denied || places[0].Path == "$W"
+	case setsTimes:
+		times := s.arg(aTimespecs)
+		v.optional = times != nil && times.Data == words(0, unix.UTIME_OMIT, 0, unix.UTIME_OMIT)
+	case makes, truncates, chmods, chowns, setsAttrs:
+	}
+	if !denied {
+		return verdict{}
+	}
+	return v
+}
+
+func leavesTemp(from, to place) bool {
+	return from.Type == unix.S_IFDIR && within(from.Path, "$T") && within(to.Path, "$W")
+}

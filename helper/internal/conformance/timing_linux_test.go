@@ -1,0 +1,197 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/sbxtest"
+)
+
+func TestNoCallIsDoneTwiceUnderSignals(t *testing.T) { likeBare(t, "storm") }
+
+func TestFreshProgramsAreNotBusy(t *testing.T) { likeBare(t, "fresh") }
+
+func TestWaitingFIFOStallsNothing(t *testing.T) { likeBare(t, "fifo-wait") }
+
+func TestWaitingFIFOCanBeInterrupted(t *testing.T) { likeBare(t, "fifo-abort") }
+
+// likeBare runs a scenario bare, to show that it expects what the kernel does,
+// and then in the sandbox.
+func likeBare(t *testing.T, name string) {
+	t.Helper()
+	t.Run("bare", func(t *testing.T) { stage(t, setting{modes[0], sbxtest.Users()[0]}, name, unconfined) })
+	eachSetting(t, func(t *testing.T, s setting) { stage(t, s, name, s.confined) })
+}
+
+// storm makes calls that fail if repeated, while signals keep restarting them.
+func storm(_ folders, seen outcomes) {
+	handled := make(chan os.Signal, 1)
+	signal.Notify(handled, unix.SIGUSR1)
+	tid := unix.Gettid()
+	defer meanwhile(func() {
+		must(unix.Tgkill(os.Getpid(), tid, unix.SIGUSR1))
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1000}, nil)
+	})()
+	<-handled
+	before := len(value(os.ReadDir("/proc/self/fd")))
+	for range 200 {
+		seen.expect("mkdir", unix.Mkdir("a", 0o755), nil)
+		seen.expect("create", touch("b", unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL), nil)
+		seen.expect("link", unix.Link("b", "c"), nil)
+		seen.expect("symlink", unix.Symlink("b", "a/link"), nil)
+		seen.expect("exchange", unix.Renameat2(cwd, "a", cwd, "b", unix.RENAME_EXCHANGE), nil)
+		seen.expect("rename", unix.Rename("c", "b/link"), nil)
+		seen.expect("unlink", errors.Join(unix.Unlink("b/link"), unix.Unlink("a")), nil)
+		seen.expect("rmdir", unix.Rmdir("b"), nil)
+	}
+	if len(value(os.ReadDir("/proc/self/fd"))) != before {
+		seen[fault+"an interrupted open left a descriptor behind"]++
+	}
+}
+
+// freshPrograms runs files the moment they are closed. That fails with ETXTBSY
+// while the broker still holds its own copy of the descriptor.
+func freshPrograms(_ folders, seen outcomes) {
+	// execve checks for writers before it looks at the format, so an empty file
+	// makes the check without the delay of a fork.
+	path := value(unix.BytePtrFromString("./empty"))
+	argv := []*byte{path, nil}
+	for range 1500 {
+		must(touch("empty", unix.O_WRONLY|unix.O_CREAT))
+		_, _, errno := unix.Syscall(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(&argv[0])), 0)
+		seen.expect("execve of an empty file", errno, unix.ENOEXEC)
+	}
+	for range 10 {
+		must(os.WriteFile("script", []byte("#!/bin/sh\n"), 0o755))
+		seen.expect("run a script", exec.Command("./script").Run(), nil)
+	}
+}
+
+// waiter is a thread that sleeps in the open of a FIFO.
+type waiter struct {
+	tid  int
+	done chan error
+}
+
+func waitOn(fifo string, flags int) waiter {
+	must(unix.Mkfifo(fifo, 0o644))
+	tid, done := make(chan int), make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		tid <- unix.Gettid()
+		done <- touch(fifo, flags)
+	}()
+	w := waiter{<-tid, done}
+	for len(done) == 0 {
+		now, err := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/syscall", w.tid))
+		if err != nil || strings.HasPrefix(string(now), fmt.Sprint(unix.SYS_OPENAT, " ")) {
+			break
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+	return w
+}
+
+var errWaiting = errors.New("still waiting")
+
+func (w waiter) result(limit time.Duration) error {
+	select {
+	case err := <-w.done:
+		return err
+	case <-time.After(limit):
+		return errWaiting
+	}
+}
+
+// A pause lets the broker take up a call. If it is too short, a test only gets easier.
+const pause = 20 * time.Millisecond
+
+func fifoWait(_ folders, seen outcomes) {
+	// More than any fixed pool of threads would hold.
+	waiters := make([]waiter, 40)
+	ends := [2]int{unix.O_WRONLY, unix.O_RDONLY}
+	for i := range waiters {
+		waiters[i] = waitOn(fmt.Sprint("fifo", i), ends[i%2])
+	}
+	seen.expect("open without the other end", waiters[0].result(pause), errWaiting)
+	seen.expect("other calls meanwhile", errors.Join(unix.Mkdir("a", 0o755), touch("a/f", unix.O_WRONLY|unix.O_CREAT),
+		unix.Chmod("a/f", 0o600), unix.Rename("a", "b"), unix.Link("b/f", "c"), touch("c", unix.O_RDONLY)), nil)
+	// The last two still wait when the program ends, and sbx must end with it.
+	for i, w := range waiters[:len(waiters)-2] {
+		seen.expect("open the other end", touch(fmt.Sprint("fifo", i), ends[1-i%2]), nil)
+		seen.expect("the waiting open", w.result(patience/4), nil)
+	}
+}
+
+func fifoAbort(_ folders, seen outcomes) {
+	handled := make(chan os.Signal, 1)
+	signal.Notify(handled, unix.SIGUSR1, unix.SIGUSR2)
+	noRestart(unix.SIGUSR2)
+	for name, flags := range map[string]int{"writer": unix.O_WRONLY, "reader": unix.O_RDONLY} {
+		w := waitOn(name, flags)
+		time.Sleep(pause)
+		must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR1))
+		select {
+		case <-handled:
+		case <-time.After(patience / 4):
+			seen[fault+"no handler ran while the "+name+" waited"]++
+			return
+		}
+		seen.expect(name+" after a signal with SA_RESTART", w.result(pause), errWaiting)
+
+		// A signal may land between two tries of the call, so keep sending.
+		err := errWaiting
+		for end := time.Now().Add(patience / 4); errors.Is(err, errWaiting) && time.Now().Before(end); err = w.result(pause) {
+			must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2))
+		}
+		if seen.expect(name+" after a signal without SA_RESTART", err, unix.EINTR) {
+			seen.expect("the "+name+" is gone", otherEndGone(name, flags), nil)
+		}
+		time.Sleep(pause)
+		for len(handled) > 0 {
+			<-handled
+		}
+	}
+}
+
+// otherEndGone fails if an open that was given up still counts as an end of the FIFO.
+func otherEndGone(fifo string, flags int) error {
+	stillThere := errors.New("it still holds the FIFO")
+	if flags == unix.O_RDONLY {
+		if !errors.Is(touch(fifo, unix.O_WRONLY|unix.O_NONBLOCK), unix.ENXIO) {
+			return stillThere
+		}
+		return nil
+	}
+	fd := value(unix.Open(fifo, unix.O_RDONLY|unix.O_NONBLOCK, 0))
+	defer func() { must(unix.Close(fd)) }()
+	_, err := unix.Read(fd, make([]byte, 1))
+	// A writer that came and went leaves POLLHUP.
+	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd)}}, 0); n > 0 || err != nil {
+		return stillThere
+	}
+	return nil
+}
+
+// noRestart takes SA_RESTART from the handler that Go installed.
+func noRestart(sig unix.Signal) {
+	const saRestart = 0x10000000
+	var action struct{ handler, flags, restorer, mask uint64 }
+	_, _, get := unix.Syscall6(unix.SYS_RT_SIGACTION, uintptr(sig), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
+	action.flags &^= saRestart
+	_, _, set := unix.Syscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
+	if get != 0 || set != 0 {
+		must(max(get, set))
+	}
+}
