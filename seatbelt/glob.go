@@ -125,9 +125,8 @@ func expand(choices []string, done, text string) ([]string, error) {
 			done += text[:open]
 			for _, part := range append(parts, text[start:i]) {
 				rest := part + text[i+1:]
-				// doublestar reads such stars in one way or another, by the name at hand.
-				if strings.HasSuffix(done, "**") || strings.HasSuffix(done, "*") && strings.HasPrefix(rest, "*") {
-					return nil, errors.New("a brace touches ** or splits it: write it as several globs")
+				if !joinsPlainly(done, rest) {
+					return nil, errors.New("a brace leaves the meaning of a star in doubt: write it as several globs")
 				}
 				var err error
 				if choices, err = expand(choices, done, rest); err != nil {
@@ -141,6 +140,18 @@ func expand(choices []string, done, text string) ([]string, error) {
 		return nil, errors.New("its braces make over 256 choices: use a wildcard")
 	}
 	return append(choices, done+text), nil
+}
+
+// joinsPlainly reports whether doublestar reads the texts on the two sides of
+// an opening brace as it would read them written together.
+func joinsPlainly(before, after string) bool {
+	switch {
+	case strings.HasSuffix(before, "**"):
+		return false
+	case strings.HasSuffix(before, "*"):
+		return after != "" && after[0] != '*'
+	}
+	return !strings.HasSuffix(before, "/") || after != "**"
 }
 
 // splitNames returns the tokens of each name in a glob without braces.

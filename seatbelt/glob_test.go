@@ -68,7 +68,7 @@ func TestGlobsErrOnTheSafeSide(t *testing.T) {
 	join := func(pieces ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 5), func(s []string) string { return strings.Join(s, "") })
 	}
-	globs := join("a", "S", "/", "*", "**", "/**", "**/", "?", "[a-s]", "[!a]", "[]^-]", "[é]", "{a,}", "{a/,s*}", `\*`, "é", ".", "|", ")", "\n")
+	globs := join("a", "S", "/", "*", "**", "/**", "**/", "?", "[a-s]", "[!a]", "[]^-]", "[é]", "{a,}", "{a/,s*}", "{**,a}", `\*`, "é", ".", "|", ")", "\n")
 	paths := join("a", "a", "/", "s", "S", "ſ", "é", "É", "]", "-", "*", ".a", "|", "\n")
 	translated := 0
 	rapid.Check(t, func(t *rapid.T) {

@@ -201,20 +201,6 @@ func TestFilesMatchThePolicy(t *testing.T) {
 					t.Fatalf("%s of %s %q: the profile says %v, the policy %v (%s)\n%+v\n%+v", act.op, act.kind, at, got, want.Allowed, want.Why, how, p)
 				}
 			}
-
-			// A folder that can be moved takes all that it holds along.
-			to, inside := drawPath(t, bases, names, false), drawPath(t, []string{"/"}, names, false)
-			if m.allows(onFile("file-write-unlink", at, folder), how) && m.allows(onFile("file-write-create", to, folder), how) {
-				verdicts["moves"]++
-				for _, end := range []string{path.Join(at, inside), path.Join(to, inside)} {
-					if d := decide(policy.Write, end); !p.Waives(policy.Protect) && !d.Allowed && d.Rule.Effect.Denies() {
-						t.Fatalf("moving %q to %q changes %q (%s)\n%+v", at, to, end, d.Why, p)
-					}
-				}
-				if !decide(policy.Read, path.Join(at, inside)).Allowed {
-					t.Fatalf("moving %q to %q lays %q open\n%+v", at, to, inside, p)
-				}
-			}
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
@@ -222,8 +208,52 @@ func TestFilesMatchThePolicy(t *testing.T) {
 			check(t)
 		}
 	})
-	if !t.Failed() && len(verdicts) != 2*len(acts)+1 {
+	if !t.Failed() && len(verdicts) != 2*len(acts) {
 		t.Errorf("some act was never allowed, or never denied: %v", verdicts)
+	}
+}
+
+// A folder that is moved takes all that it holds along.
+func TestMovesMatchThePolicy(t *testing.T) {
+	host := newHost(t)
+	below := []string{"a", "b", "a/a", "a/b", "b/a", "b/b", "a/b/a", "b/a/b"}
+	moves := 0
+	rapid.Check(t, func(t *rapid.T) {
+		parts := rapid.SliceOfN(rapid.SampledFrom([]string{"*", "a", "**", "b", "{a,b/a}"}), 1, 3).Draw(t, "deny")
+		p := policy.Policy{NoDefaultHidden: true, DenyWrite: []string{"sub/" + path.Join(parts...)}}
+		if rapid.Bool().Draw(t, "hide") {
+			p.DenyRead, p.DenyWrite = p.DenyWrite, nil
+		}
+		if rapid.Bool().Draw(t, "waive") {
+			p.Waive = []policy.Guarantee{policy.Protect}
+		}
+		r, profile := compile(t, p, host, Options{})
+		m, how := load(profile), rapid.SampledFrom(readings()).Draw(t, "reading")
+		var from, to []string
+		for _, name := range append([]string{".", "../other"}, below...) {
+			dir := path.Join(host.Workspace, "sub", name)
+			if m.allows(onFile("file-write-unlink", dir, folder), how) {
+				from = append(from, dir)
+			}
+			if m.allows(onFile("file-write-create", dir, folder), how) {
+				to = append(to, dir)
+			}
+		}
+		moves += len(from) * len(to)
+		op, ends := policy.Write, slices.Concat(from, to)
+		if p.Waives(policy.Protect) || len(from) == 0 {
+			op, ends = policy.Read, from
+		}
+		for _, dir := range ends {
+			for _, name := range below {
+				if d := r.Decide(policy.Request{Op: op, Path: dir + "/" + name}); !d.Allowed {
+					t.Fatalf("a move from or to %q carries %q (%s)", dir, name, d.Why)
+				}
+			}
+		}
+	})
+	if moves == 0 {
+		t.Error("no folder could ever be moved")
 	}
 }
 
