@@ -143,6 +143,9 @@ var socketRules = []rule{
 
 	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{unix.SO_REUSEPORT}}}, do: notify,
 		why: "from then on the broker has to look for outside listeners on the same port"},
+	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{
+		unix.SO_ATTACH_FILTER, unix.SO_ATTACH_BPF, unix.SO_DETACH_FILTER, unix.SO_LOCK_FILTER,
+	}}}, do: unavailable, why: "the broker's own filter shields a UDP socket while a disconnect lifts its pin"},
 	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_TCP}}, {arg: 2, values: is{unix.TCP_FASTOPEN_CONNECT}}}, do: unavailable,
 		why: "it puts the connection off until after the broker's check"},
 	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_IP}}, {arg: 2, values: is{

@@ -151,3 +151,16 @@ func (c *call) unixAlive(ino, cookie uint64) bool {
 	q := unixQuery{family: unix.AF_UNIX, states: everyState, ino: uint32(ino), cookie: [2]uint32{uint32(cookie), uint32(cookie >> 32)}}
 	return c.query(bytesOf(&q), false, func([]byte) {}) == nil
 }
+
+// isBoundTo reports whether a unix socket's file has this inode number, of which
+// the kernel tells the lower half.
+func (c *call) isBoundTo(s socket, ino uint64) (same bool) {
+	const showFile, attrFile, replySize = 2, 1, 16 // UDIAG_SHOW_VFS, UNIX_DIAG_VFS, struct unix_diag_msg
+	st, err := fstat(s.fd)
+	q := unixQuery{family: unix.AF_UNIX, states: everyState, ino: uint32(st.Ino), show: showFile, cookie: [2]uint32{noCookie, noCookie}}
+	return err == nil && c.query(bytesOf(&q), false, func(reply []byte) {
+		attr := reply[replySize:]
+		same = len(attr) >= unix.SizeofRtAttr+4 && binary.NativeEndian.Uint16(attr[2:]) == attrFile &&
+			binary.NativeEndian.Uint32(attr[unix.SizeofRtAttr:]) == uint32(ino)
+	}) == nil && same
+}

@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"net"
@@ -17,7 +18,6 @@ import (
 
 const (
 	loopbackIndex = 1 // in every network namespace
-	dnsPort       = 53
 	// pruneAt is the least number of records at which dead ones are looked for.
 	pruneAt = 256
 )
@@ -63,6 +63,8 @@ func (a address) destination() (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(to.Addr().Unmap(), to.Port()), true
 }
 
+func (a address) clearPort() { a[2], a[3] = 0, 0 }
+
 func (c *call) openNetwork() bool { return c.Policy.OpenNetwork() }
 
 func (c *call) mutesUDP() bool {
@@ -96,6 +98,9 @@ func (c *call) bindIP(s socket, a address) error {
 	// An inherited socket has not been pinned yet.
 	if err := c.confineIP(s); err != nil {
 		return err
+	}
+	if s.family == unix.AF_INET && a.family() == unix.AF_UNSPEC && len(a) >= unix.SizeofSockaddrInet4 && [4]byte(a[4:8]) == [4]byte{} {
+		binary.NativeEndian.PutUint16(a, unix.AF_INET) // the kernel takes it for the wildcard
 	}
 	defer c.share()()
 	if at, ok := a.ip(); ok {
@@ -134,7 +139,10 @@ func (c *call) sharesWithOutside(at netip.AddrPort) bool {
 	})
 }
 
-func overlaps(a, b netip.Addr) bool { return a == b || a.IsUnspecified() || b.IsUnspecified() }
+func overlaps(a, b netip.Addr) bool { return covers(a, b) || covers(b, a) }
+
+// covers takes every IPv6 wildcard for dual-stack.
+func covers(a, b netip.Addr) bool { return a == b || a.IsUnspecified() && (a.Is6() || b.Is4()) }
 
 func (c *call) listenIP(s socket, backlog int) error {
 	if c.openNetwork() {
@@ -148,7 +156,11 @@ func (c *call) listenIP(s socket, backlog int) error {
 		return err
 	}
 	defer c.exclude()()
-	if at, ok := localAddress(s.fd); ok && at.Port() != 0 && s.kind == unix.SOCK_STREAM && c.sharesWithOutside(at) {
+	name, err := nameOf(unix.SYS_GETSOCKNAME, s.fd)
+	if err != nil {
+		return err
+	}
+	if at, ok := name.ip(); ok && at.Port() != 0 && s.kind == unix.SOCK_STREAM && c.sharesWithOutside(at) {
 		return unix.EADDRINUSE
 	}
 	if err := unix.Listen(s.fd, backlog); err != nil {
@@ -156,16 +168,6 @@ func (c *call) listenIP(s socket, backlog int) error {
 	}
 	c.recordListener(cookie)
 	return nil
-}
-
-func localAddress(fd int) (netip.AddrPort, bool) {
-	switch name, _ := unix.Getsockname(fd); name := name.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrPortFrom(netip.AddrFrom4(name.Addr), uint16(name.Port)), true
-	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(name.Addr), uint16(name.Port)), true
-	}
-	return netip.AddrPort{}, false
 }
 
 func (c *call) recordListener(cookie uint64) {
@@ -195,14 +197,13 @@ func (t *tcpSockets) listens(cookie uint64) bool {
 }
 
 // judgeIP returns the address to connect to, or nil if there is nothing to do.
-func (c *call) judgeIP(s socket, a address) (address, error) {
-	if c.openNetwork() {
+// The caller knows the socket by number.
+func (c *call) judgeIP(s socket, a address, number int) (address, error) {
+	switch {
+	case c.openNetwork(), a.family() == unix.AF_UNSPEC && s.kind == unix.SOCK_STREAM:
 		return a, nil
-	}
-	if a.family() == unix.AF_UNSPEC && s.kind != unix.SOCK_STREAM {
-		return nil, nil // disconnecting a UDP socket would also undo its pin
-	} else if a.family() == unix.AF_UNSPEC {
-		return a, nil
+	case a.family() == unix.AF_UNSPEC:
+		return nil, c.disconnectUDP(s, a)
 	}
 	to, ok := a.destination()
 	if !ok {
@@ -214,44 +215,56 @@ func (c *call) judgeIP(s socket, a address) (address, error) {
 	if err := c.confineIP(s); err != nil {
 		return nil, err
 	}
-	q := policy.Request{Op: policy.ConnectTCP, Addr: to.Addr(), Port: to.Port()}
-	switch {
-	case s.kind != unix.SOCK_STREAM && to.Addr().IsLoopback() && to.Port() != dnsPort:
-		// getaddrinfo does this to sort its results. A mute socket stays mute.
-		return a, nil
-	case s.kind != unix.SOCK_STREAM:
-		q.Op = policy.SendUDP
-	case c.ProxyPort != 0 && to == netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.ProxyPort):
-		return a, c.tcp.recordClient(s)
-	case !c.decide(q).Allowed:
-		var err error
-		if q.Own, err = c.isOwnServer(to); err != nil {
-			return nil, alreadyConnected(s, err)
+	if s.kind == unix.SOCK_STREAM {
+		return a, c.judgeTCP(s, a, to)
+	}
+	q := policy.Request{Op: policy.SendUDP, Addr: to.Addr(), Port: to.Port()}
+	if to.Port() == dnsPort && !c.decide(q).Allowed {
+		if conf := readResolvConf(); slices.Contains(conf.servers, to.Addr()) {
+			return nil, c.overhearLookup(s, number, conf)
 		}
+	}
+	if to.Addr().IsLoopback() {
+		return a, nil // resolvers do this to sort their results, and a mute socket stays mute
 	}
 	return a, c.may(q)
 }
 
-// alreadyConnected covers a second connect, by which programs ask how the first went.
-func alreadyConnected(s socket, otherwise error) error {
-	if _, err := unix.Getpeername(s.fd); err == nil {
-		return unix.EISCONN
+// disconnectUDP puts back the pin, which disconnecting undoes. In between, a
+// filter that the command cannot take off drops whatever arrives.
+func (c *call) disconnectUDP(s socket, a address) error {
+	defer c.exclude()()
+	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	if err := unix.SetsockoptSockFprog(s.fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll); err != nil {
+		return err
 	}
-	return otherwise
+	errno := a.apply(unix.SYS_CONNECT, s.fd)
+	if err := c.confineIP(s); err != nil {
+		return err
+	}
+	return cmp.Or(unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0), asError(errno))
 }
 
-// isOwnServer reports whether a connection would reach a listener of the
-// command's, and gives the kernel's error if it would reach none.
-func (c *call) isOwnServer(to netip.AddrPort) (bool, error) {
-	if !to.Addr().IsLoopback() && !isOnHost(to.Addr()) {
-		return false, nil
+// judgeTCP judges a connection to the address a, which leads to to.
+func (c *call) judgeTCP(s socket, a address, to netip.AddrPort) error {
+	if c.ProxyPort != 0 && to == netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.ProxyPort) {
+		return c.tcp.recordClient(s)
 	}
-	defer c.share()()
+	q := policy.Request{Op: policy.ConnectTCP, Addr: to.Addr(), Port: to.Port()}
+	if c.decide(q).Allowed || !to.Addr().IsLoopback() && !isOnHost(to.Addr()) {
+		return c.may(q)
+	}
+	release := c.share()
 	cookie, err := c.findTCP(to, netip.AddrPortFrom(to.Addr(), 0))
+	q.Own = err == nil && c.tcp.listens(cookie) && !c.sharesWithOutside(to)
+	release()
 	if err == unix.ENOENT {
-		return false, unix.ECONNREFUSED
+		// A server may yet appear on that port, but never on port 0. The kernel
+		// refuses it in its own way, which is later for a non-blocking socket.
+		a.clearPort()
+		return nil
 	}
-	return err == nil && c.tcp.listens(cookie) && !c.sharesWithOutside(to), nil
+	return c.may(q)
 }
 
 // isOnHost reports an address of one of this machine's interfaces. A host's

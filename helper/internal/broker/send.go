@@ -49,7 +49,8 @@ func (c *call) sendmsg() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return c.sendMessage(s, c.Args[1], c.int(2))
+	n, _, err := c.sendMessage(s, c.Args[1], c.int(2))
+	return n, err
 }
 
 func (c *call) sendmmsg() (int, error) {
@@ -61,7 +62,7 @@ func (c *call) sendmmsg() (int, error) {
 	count := int(min(uint32(c.Args[2]), maxVectors))
 	for i := range count {
 		entry := c.Args[1] + uint64(i)*entrySize
-		n, err := c.sendMessage(s, entry, c.int(3))
+		n, whole, err := c.sendMessage(s, entry, c.int(3))
 		if err == nil {
 			err = c.write(entry+sentAt, binary.NativeEndian.AppendUint32(nil, uint32(n)))
 		}
@@ -69,20 +70,22 @@ func (c *call) sendmmsg() (int, error) {
 			return 0, err
 		} else if err != nil {
 			return i, nil
+		} else if !whole {
+			return i + 1, nil // the next would land in the middle of this one
 		}
 	}
 	return count, nil
 }
 
-func (c *call) sendMessage(s socket, addr uint64, flags int) (int, error) {
+func (c *call) sendMessage(s socket, addr uint64, flags int) (n int, whole bool, err error) {
 	var m message
 	switch err := c.read(addr, bytesOf(&m)); {
 	case err != nil:
-		return 0, err
+		return 0, false, err
 	case m.vectorCount > maxVectors:
-		return 0, unix.EMSGSIZE
+		return 0, false, unix.EMSGSIZE
 	case m.controlSize > maxControl:
-		return 0, unix.ENOBUFS
+		return 0, false, unix.ENOBUFS
 	case m.name == 0:
 		m.nameSize = 0
 	}
@@ -93,9 +96,14 @@ func (c *call) sendMessage(s socket, addr uint64, flags int) (int, error) {
 		err = c.translate(s, control)
 	}
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
-	return c.send(s, to, vectors, control, flags)
+	var size uint64
+	for _, v := range vectors {
+		size += min(v.size, maxSend+1)
+	}
+	n, err = c.send(s, to, vectors, control, flags)
+	return n, uint64(n) == size, err
 }
 
 // translate makes control messages mean to the broker what they meant to the caller.

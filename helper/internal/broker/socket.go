@@ -28,6 +28,13 @@ func (a address) apply(trap uintptr, fd int) unix.Errno {
 	return errno
 }
 
+// nameOf makes a call that returns an address: getsockname or getpeername.
+func nameOf(trap uintptr, fd int) (address, error) {
+	a, size := make(address, maxAddress), uint32(maxAddress)
+	_, _, errno := unix.Syscall(trap, uintptr(fd), uintptr(unsafe.Pointer(&a[0])), uintptr(unsafe.Pointer(&size)))
+	return a[:min(size, maxAddress)], asError(errno)
+}
+
 func (c *call) readAddress(addr uint64, size int) (address, error) {
 	if size < 0 || size > maxAddress {
 		return nil, unix.EINVAL
@@ -157,7 +164,7 @@ func (c *call) connect(number int, addr uint64, size int) error {
 	switch {
 	case err != nil:
 	case s.isIP():
-		a, err = c.judgeIP(s, a)
+		a, err = c.judgeIP(s, a, number)
 	case s.family == unix.AF_UNIX:
 		a, err = c.judgeUnix(s, a)
 	case s.family != unix.AF_NETLINK:
@@ -166,12 +173,13 @@ func (c *call) connect(number int, addr uint64, size int) error {
 	if err != nil || a == nil {
 		return err
 	}
-	if !mayBlock(s.fd) || len(a) < 2 {
+	if !mayBlock(s.fd) {
 		return asError(a.apply(unix.SYS_CONNECT, s.fd))
 	}
 	_, err = c.blocking(
 		func() (uintptr, unix.Errno) { return 0, a.apply(unix.SYS_CONNECT, s.fd) },
-		func() { a[1] = 0xff }, // no such family; AF_UNSPEC would mean "disconnect"
+		// A TCP socket that is connecting ignores the address, so the descriptor has to go.
+		func() { _ = unix.Dup3(c.procDir, s.fd, unix.O_CLOEXEC) },
 	)
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -58,15 +57,13 @@ func (c *call) bindUnix(s socket, a address) error {
 		return errno
 	}
 	// The kernel picks the name if the caller gave none.
-	bound := make(address, unix.SizeofSockaddrUnix)
-	size := uint32(len(bound))
-	_, _, errno := unix.Syscall(unix.SYS_GETSOCKNAME, uintptr(s.fd), uintptr(unsafe.Pointer(&bound[0])), uintptr(unsafe.Pointer(&size)))
+	bound, nameErr := nameOf(unix.SYS_GETSOCKNAME, s.fd)
 	st, statErr := fstat(s.fd)
 	cookie, cookieErr := s.cookie()
-	if err := cmp.Or(asError(errno), statErr, cookieErr); err != nil {
+	if err := cmp.Or(nameErr, statErr, cookieErr); err != nil {
 		return err
 	}
-	name, _ := bound[:min(int(size), len(bound))].unixName()
+	name, _ := bound.unixName()
 	c.recordUnix(func(u *unixSockets) { u.abstract[abstractName{name, s.kind}] = boundSocket{st.Ino, cookie} })
 	return nil
 }
@@ -131,19 +128,25 @@ func (c *call) bindBeneath(s socket, from int, name string, dir int) error {
 }
 
 // recordFile takes the file at p for the socket's own, unless another run has
-// moved a host's socket there since. The new one cannot be listening yet.
+// moved a host's socket there since.
 func (c *call) recordFile(s socket, p place) {
 	fd, err := unix.Openat(p.dir, p.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return
 	}
-	st, statErr := fstat(fd)
-	probe, probeErr := c.hold(unix.Socket(unix.AF_UNIX, s.kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
-	if statErr != nil || probeErr != nil || unixAddress(linkTo(fd)).apply(unix.SYS_CONNECT, probe) != unix.ECONNREFUSED {
+	st, err := fstat(fd)
+	if err != nil || !c.isBoundTo(s, st.Ino) && !c.refusesConnections(fd, s.kind) {
 		_ = unix.Close(fd)
 		return
 	}
 	c.recordUnix(func(u *unixSockets) { u.files[identify(&st)] = fd })
+}
+
+// refusesConnections serves where the kernel reports other inode numbers than
+// stat does: a socket that is being bound cannot be listening yet.
+func (c *call) refusesConnections(file, kind int) bool {
+	probe, err := c.hold(unix.Socket(unix.AF_UNIX, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
+	return err == nil && unixAddress(linkTo(file)).apply(unix.SYS_CONNECT, probe) == unix.ECONNREFUSED
 }
 
 func (c *call) recordUnix(add func(*unixSockets)) {
