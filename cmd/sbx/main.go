@@ -21,6 +21,7 @@ type subcommand struct {
 
 var subcommands = []subcommand{
 	{"run", "Run a command in the sandbox.", func() any { return new(runCommand) }},
+	{"transform", "Print the sandboxed command as JSON, and run nothing.", func() any { return new(transformCommand) }},
 }
 
 // invocation is what every subcommand gets.
