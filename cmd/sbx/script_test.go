@@ -25,6 +25,7 @@
 //
 //	[root]     the script runs as root
 //	[mountns]  it can make a mount namespace
+//	[atime]    listing a folder sets its access time
 //
 // Commands, beside testscript's own:
 //
@@ -149,6 +150,8 @@ func condition(name string) (bool, error) {
 		return os.Getuid() == 0, nil
 	case "mountns":
 		return exec.Command("unshare", "--mount", "true").Run() == nil, nil
+	case "atime":
+		return exec.Command("sh", "-c", `touch -a -d @0 "$O" && ls "$O" && [ "$(stat -c %X "$O")" != 0 ]`).Run() == nil, nil
 	}
 	return false, fmt.Errorf("unknown condition %q", name)
 }
