@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,7 +18,8 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 func getenv(env []string, name string) (string, bool) {
 	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+		// Windows spells it Path.
+		if key, value, ok := strings.Cut(entry, "="); ok && (key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
 			return value, true
 		}
 	}
@@ -63,4 +65,13 @@ func NotStarted(name string, err error) Outcome {
 		err = errno
 	}
 	return Outcome{ExitCode: ExitNotExecutable, Err: fmt.Errorf("%s: %w: %w", name, ErrNotExecutable, err)}
+}
+
+// Status is a process's exit status as a shell gives it.
+func Status(state *os.ProcessState) int {
+	const killed = 128
+	if s, ok := state.Sys().(syscall.WaitStatus); ok && s.Signaled() {
+		return killed + int(s.Signal())
+	}
+	return state.ExitCode()
 }

@@ -16,8 +16,11 @@ import (
 
 // run has no sandbox to offer here, so it runs only what needs none.
 func (j *job) run() Outcome {
-	if l := j.policy.Limits; j.policy.Confines() || l != (policy.Limits{Timeout: l.Timeout}) {
-		return refused(fmt.Errorf("no sandbox is available on %s/%s: use --policy full-access with no limit but a timeout", runtime.GOOS, runtime.GOARCH))
+	if j.policy.Confines() {
+		return refused(fmt.Errorf("no sandbox is available on %s/%s: use --policy full-access", runtime.GOOS, runtime.GOARCH))
+	}
+	if p := j.policy; p.Limits != (policy.Limits{Timeout: p.Limits.Timeout}) || p.Audit != "" || len(p.Services) > 0 {
+		return refused(fmt.Errorf("sbx keeps no resource limit, audit log or service on %s/%s: drop them", runtime.GOOS, runtime.GOARCH))
 	}
 	path, err := findProgram(j.argv[0], j.env)
 	if err != nil {
@@ -40,7 +43,7 @@ func (j *job) run() Outcome {
 	case ctx.Err() != nil:
 		return Outcome{ExitCode: ExitTimeout, TimedOut: true}
 	case exited:
-		return Outcome{ExitCode: exit.ExitCode()}
+		return Outcome{ExitCode: Status(exit.ProcessState)}
 	}
 	return NotStarted(j.argv[0], err)
 }

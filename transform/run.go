@@ -108,9 +108,9 @@ func (e ExecEnv) runBare(ctx context.Context, cmd *exec.Cmd) (Result, error) {
 	case cmd.ProcessState == nil:
 		return helper.NotStarted(e.Program, err), err
 	case e.SandboxType == Seatbelt:
-		return helper.SeatbeltOutcome(Result{ExitCode: status(cmd)}, e.Program, e.Args), err
+		return helper.SeatbeltOutcome(Result{ExitCode: helper.Status(cmd.ProcessState)}, e.Program, e.Args), err
 	}
-	return Result{ExitCode: status(cmd)}, err
+	return Result{ExitCode: helper.Status(cmd.ProcessState)}, err
 }
 
 func (e ExecEnv) runHelper(_ context.Context, cmd *exec.Cmd) (Result, error) {
@@ -145,12 +145,4 @@ func refusal(err error) Result {
 func isFolder(dir string) bool {
 	info, err := os.Stat(cmp.Or(dir, "."))
 	return err == nil && info.IsDir()
-}
-
-// status is the exit status as a shell gives it.
-func status(cmd *exec.Cmd) int {
-	if s, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && s.Signaled() {
-		return 128 + int(s.Signal())
-	}
-	return cmd.ProcessState.ExitCode()
 }

@@ -180,7 +180,7 @@ func (m Manager) sandboxType(p policy.Policy) (SandboxType, error) {
 	case !p.Confines():
 		return NoSandbox, nil
 	case system == "darwin":
-		return Seatbelt, helper.CheckSeatbelt(p)
+		return Seatbelt, nil
 	case system == "windows":
 		return "", fmt.Errorf("%w: Windows has no sandbox that sbx can use: run sbx inside WSL2, or use --policy full-access", ErrUnavailable)
 	case system != "linux", m.OS == "" && runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64":
