@@ -29,6 +29,14 @@ linters:
     rules:
       - linters: [errcheck]
         source: '^\s*defer .*\bClose\('
+      # Assembly reads it.
+      - linters: [unused]
+        path: helper/internal/inbox/
+        text: var pipeEnd
+      # A device number is written major<<8 | minor, even where minor is 0.
+      - linters: [staticcheck]
+        text: SA4016
+        source: '<<8 \| 0\b'
 
 formatters:
   enable:
