@@ -16,6 +16,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/sbx/sbx/helper/internal/audit"
 	"github.com/sbx/sbx/helper/internal/report"
 	"github.com/sbx/sbx/policy"
 )
@@ -33,6 +34,9 @@ type job struct {
 	workspace string
 	argv, env []string
 	outcomeFD string
+	// log is nil unless the run is audited.
+	log     *audit.Log
+	logPath string
 }
 
 // Main runs the helper's command line, without the program's name, and returns
@@ -68,12 +72,16 @@ func (j *job) enter(env []string, err error) Outcome {
 	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
 		return refused(errors.New("sbx must not run setuid or setgid: remove those bits from its binary"))
 	}
-	if pattern, denied := policy.MatchCommand(j.policy.DenyCommands, policy.CommandText(j.argv[0], j.argv[1:])); denied {
-		return refused(fmt.Errorf("denied run %s: deny_command has %s: remove that from the config to allow it", j.argv[0], pattern))
-	}
 	// It is never nil, which os/exec would take for this process's.
 	j.env = slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
-	return j.run()
+	return j.logged(func() Outcome {
+		q := policy.Request{Op: policy.Execute, Command: policy.CommandText(j.argv[0], j.argv[1:])}
+		if pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command); denied {
+			d := policy.Decision{Why: "deny_command has " + pattern}
+			return refused(cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: remove that from the config to allow it", j.argv[0], d.Why)))
+		}
+		return j.run()
+	})
 }
 
 // tempFolders are where a scratch folder may go: in the workspace only as a last resort.

@@ -5,6 +5,9 @@ package helper
 import (
 	"context"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/audit"
 	"github.com/sbx/sbx/helper/internal/report"
 	"github.com/sbx/sbx/policy"
 )
@@ -14,21 +17,55 @@ import (
 type monitor struct {
 	policy  *policy.Resolved
 	denials report.Log
+	// log is nil unless the run is audited. fail ends the run.
+	log  *audit.Log
+	fail func(error)
 }
 
 // Denied records a denial, and reports whether a person has allowed the act
 // after all. ctx ends if whoever asked is gone.
 func (m *monitor) Denied(_ context.Context, q policy.Request, d policy.Decision) (approved bool) {
-	m.denials.Add(q, d)
+	m.refused(q, d)
 	return false
 }
 
+// refused records a denial that is final.
+func (m *monitor) refused(q policy.Request, d policy.Decision) {
+	m.denials.Add(q, d)
+	m.logged(m.log.Denied(q, d))
+}
+
+// answered records the answer to a question about q, and who or what gave it.
+// It reports whether the act may go ahead: an approval that is not logged does not count.
+func (m *monitor) answered(q policy.Request, approved bool, by string) bool { //nolint:unused // until --ask is built
+	return m.logged(m.log.Approval(q, approved, by)) && approved
+}
+
 // Started hears of each program, while the policy logs or judges them.
-func (m *monitor) Started(pid int, path string, argv []string, dir string) {}
+func (m *monitor) Started(pid int, path string, argv []string, dir string) {
+	if !m.logged(m.log.Exec(pid, path, argv, dir)) && pid > 0 {
+		_ = unix.Kill(pid, unix.SIGKILL) // it is still held in its exec, and must not run unlogged
+	}
+}
 
 // decide judges a request of the proxy.
 func (m *monitor) decide(q policy.Request) policy.Decision {
 	d := m.policy.Decide(q)
+	if !d.Allowed && m.policy.OpenNetwork() { // the proxy is there for credentials alone
+		d = policy.Decision{Allowed: true, Why: "--net"}
+	}
 	d.Allowed = d.Allowed || m.Denied(context.Background(), q, d)
+	// A name is asked about first, and then each of its addresses.
+	if d.Allowed && !q.Addr.IsValid() && !m.logged(m.log.Proxied(q)) {
+		return policy.Decision{Why: "the audit log cannot be written"}
+	}
 	return d
+}
+
+// logged takes the result of a write to the log, and ends the run if it failed.
+func (m *monitor) logged(err error) bool {
+	if err != nil {
+		m.fail(err)
+	}
+	return err == nil
 }

@@ -37,6 +37,8 @@ type Denial = report.Denial
 type Outcome struct {
 	ExitCode int  `json:"exit_code"`
 	TimedOut bool `json:"timed_out"`
+	// Limit names the limit that the command hit, such as "memory". Err has the words.
+	Limit string `json:"limit,omitempty"`
 	// Err is set if the command did not start, or sbx had to end it.
 	Err error `json:"-"`
 	// Denials are latest first. A command can succeed in spite of them.

@@ -3,21 +3,16 @@
 package helper
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
-	"github.com/sbx/sbx/policy"
 )
 
 // run is the same on every system that has a sandbox. Each supplies the types
 // command and sandbox, with newSandbox, startBare and cannotExecute.
 func (j *job) run() Outcome {
 	runtime.LockOSThread() // the command dies with this thread
-	if l := j.policy.Limits; l != (policy.Limits{Timeout: l.Timeout}) {
-		return refused(errors.New("resource limits are not built yet: set only a timeout"))
-	}
 	// From here on a signal cannot end the helper before it has cleaned up.
 	s, err := newSupervisor(j.policy.Confines())
 	if err != nil {
@@ -33,11 +28,17 @@ func (j *job) run() Outcome {
 	if r.Scratch != "" {
 		defer scratch.Remove(r.Scratch) //nolint:errcheck // a later run sweeps up what is left
 	}
+	if j.log != nil {
+		if err := r.CheckAudit(j.logPath); err != nil {
+			return refused(err)
+		}
+	}
 	box, err := newSandbox(r, j.env, s)
 	if err != nil {
 		return refused(err)
 	}
 	defer box.close()
+	box.monitor.log, box.monitor.fail = j.log, s.fail
 	outcome := box.interpret(j.start(s, box.env, box.start))
 	outcome.Denials, outcome.Workspace = box.monitor.denials.Denials(), r.Workspace
 	return outcome
@@ -48,11 +49,16 @@ func (j *job) start(s *supervisor, env []string, start func(command) (pid int, e
 	if err != nil {
 		return NotStarted(j.argv[0], err)
 	}
-	pid, err := start(command{Path: path, Args: j.argv, Env: env})
-	if cannotExecute(err) {
-		return NotStarted(j.argv[0], err)
-	} else if err != nil {
-		return refused(fmt.Errorf("cannot start the sandbox: %w", err))
+	if err := j.logCommand(path); err != nil {
+		return refused(err)
 	}
-	return s.wait(pid, j.policy.Limits.Timeout)
+	return j.limited(s, command{Path: path, Args: j.argv, Env: env}, func(c command) Outcome {
+		pid, err := start(c)
+		if cannotExecute(err) {
+			return NotStarted(j.argv[0], err)
+		} else if err != nil {
+			return refused(fmt.Errorf("cannot start the sandbox: %w", err))
+		}
+		return s.wait(pid, j.policy.Limits.Timeout)
+	})
 }

@@ -36,6 +36,8 @@ type supervisor struct {
 	stoppedBy unix.Signal
 	// asked is set while a request to stop has come from outside.
 	asked bool
+	// watched is set if limits are measured, which a stopped helper could not do.
+	watched bool
 }
 
 func newSupervisor(confined bool) (*supervisor, error) {
@@ -65,7 +67,7 @@ func (s *supervisor) wait(pid int, timeout time.Duration) (outcome Outcome) {
 	}
 	ending := false
 	for s.reap(); !s.exited && s.failure.Load() == nil; s.reap() {
-		s.mirrorStop(timeout > 0)
+		s.mirrorStop(timeout > 0 || s.watched)
 		arrival, ok := s.inbox.Next(deadline)
 		if !ok && ending {
 			break

@@ -63,7 +63,7 @@ type Policy struct {
 	Write []string `json:"-"`
 	Read  []string `json:"read,omitempty"`
 	// DenyWrite protects paths and DenyRead hides them. An entry that starts
-	// with ! is an exception to the globs in the same list.
+	// with ! is an exception to the globs before it in the same list.
 	DenyWrite []string `json:"deny_write,omitempty"`
 	DenyRead  []string `json:"deny_read,omitempty"`
 	// NoDefaultHidden leaves DenyRead as the only list of hidden files.
@@ -217,5 +217,5 @@ func (p Policy) Validate() error {
 		return invalid("%s is not built yet: drop it", name)
 	}
 	_, err := parseHosts(p.AllowHosts)
-	return err
+	return cmp.Or(err, p.validateCredentials())
 }

@@ -47,10 +47,13 @@ func hasChildren() bool {
 	return unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) != unix.ECHILD
 }
 
+// Threads lists the threads of pid.
+func Threads(pid int) []int { return numbered("/proc/" + strconv.Itoa(pid) + "/task") }
+
 // children lists the children of every thread of pid.
 func children(pid int) []int {
 	var found []int
-	for _, thread := range numbered("/proc/" + strconv.Itoa(pid) + "/task") {
+	for _, thread := range Threads(pid) {
 		text, err := Read(pid, "task/"+strconv.Itoa(thread)+"/children")
 		if err != nil && thread == pid {
 			return scanChildren(pid) // a kernel without CONFIG_PROC_CHILDREN

@@ -76,7 +76,7 @@ func (c *session) readRequest() (*http.Request, target, error) {
 	case err != nil:
 		err = refuse(http.StatusBadRequest, "%v", err)
 	default:
-		t, err := targetOf(req)
+		t, err := c.targetOf(req)
 		return req, t, err
 	}
 	return new(http.Request), target{}, err
@@ -84,7 +84,7 @@ func (c *session) readRequest() (*http.Request, target, error) {
 
 // targetOf goes by the request line alone. The Host header is never read, and
 // never passed on.
-func targetOf(req *http.Request) (target, error) {
+func (c *session) targetOf(req *http.Request) (target, error) {
 	for name := range req.Header {
 		if strings.Contains(name, " ") {
 			return target{}, refuse(http.StatusBadRequest, "header name %q holds a space", name)
@@ -93,6 +93,8 @@ func targetOf(req *http.Request) (target, error) {
 	switch {
 	case req.ProtoMajor != 1:
 		return target{}, refuse(http.StatusHTTPVersionNotSupported, "the proxy speaks HTTP/1: send %s through CONNECT", req.Proto)
+	case c.within.swapper != nil:
+		return c.within.admit(req)
 	case req.Method == http.MethodConnect:
 		host, port, err := net.SplitHostPort(req.RequestURI)
 		if err != nil {
@@ -115,7 +117,7 @@ func (c *session) forward(req *http.Request, t target) error {
 	if err != nil {
 		return err
 	}
-	if up.hop != nil && up.hop.login != nil && (strings.EqualFold(req.Method, "TRACE") || strings.EqualFold(req.Method, "TRACK")) {
+	if up.hop != nil && up.hop.login != nil && echoes(req) {
 		return refuse(http.StatusMethodNotAllowed, "%s would echo the next proxy's password", req.Method)
 	}
 
@@ -166,12 +168,15 @@ func (c *session) upstreamFor(t target, upgrade bool) (up *upstream, reused bool
 	}
 	c.dropKept()
 	up = &upstream{target: t, ready: make(chan error, 1)}
+	switch via := c.hops.route(t, true); {
+	case c.within.swapper != nil:
+		up.peer, err = c.openSecure(t)
 	// An upgrade needs a tunnel. A hop that passed on a 101 without switching
 	// would go on to take requests that nobody has judged.
-	if via := c.hops.route(t, true); via != nil && !via.socks && !upgrade {
+	case via != nil && !via.socks && !upgrade:
 		up.hop = via
 		up.peer, err = c.dialHop(via)
-	} else {
+	default:
 		up.peer, err = c.open(t, via)
 	}
 	if err != nil {
@@ -193,9 +198,11 @@ func (c *session) dropKept() {
 func (c *session) finalResponse(up *upstream, req *http.Request) (*http.Response, error) {
 	for {
 		resp, err := readResponse(up.peer, c.idleTimeout, req)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", up.target, err)
+		}
+		resp.Status = c.within.conceal(resp.Status, resp.Header, resp.Trailer)
+		switch {
 		// Squid's error pages can hold the whole request, login included.
 		case up.hop != nil && (resp.StatusCode == http.StatusProxyAuthRequired || up.hop.login != nil && resp.Header.Get("X-Squid-Error") != ""):
 			return nil, up.hop.refused(up.target, resp.StatusCode)

@@ -48,10 +48,12 @@ func upgradeOf(req *http.Request) string {
 
 // send passes req on, with its body, which is still to be read from client.
 func (u *upstream) send(req *http.Request, client *peer, upgrade string) error {
-	host := strings.TrimSuffix(u.target.String(), ":80")
 	// The path keeps the client's spelling, which may be signed.
-	rest := req.RequestURI[len("http://"):]
-	path := "/" + strings.TrimPrefix(rest[strings.IndexAny(rest+"/", "/?"):], "/")
+	host, path := strings.TrimSuffix(u.target.String(), ":443"), req.RequestURI
+	if req.URL.IsAbs() {
+		rest := path[len("http://"):]
+		host, path = strings.TrimSuffix(u.target.String(), ":80"), "/"+strings.TrimPrefix(rest[strings.IndexAny(rest+"/", "/?"):], "/")
+	}
 
 	header := endToEnd(req.Header)
 	if u.hop != nil {
@@ -173,5 +175,6 @@ func (p *peer) copyChunks(dst net.Conn) error {
 		return err
 	}
 	trailer.Del("Host")
+	p.session.within.conceal("", http.Header(trailer))
 	return cmp.Or(writeHead(out, "0", endToEnd(http.Header(trailer))), out.Flush())
 }

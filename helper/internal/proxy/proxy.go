@@ -3,11 +3,13 @@
 //
 // It does not look inside a tunnel, but for the server name in the first TLS
 // hello to port 443. An allowed host that also serves other sites can still be
-// asked for them there. Making the proxy the only way out is the caller's job.
+// asked for them there. The exception is a host that a credential is bound to,
+// whose TLS ends here. Making the proxy the only way out is the caller's job.
 package proxy
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -45,6 +47,8 @@ type Config struct {
 	// Env is the helper's environment. Its http_proxy, https_proxy, all_proxy
 	// and no_proxy, in either case, name the next hop.
 	Env []string
+	// Credentials are put into requests to their hosts. Env has their values.
+	Credentials []policy.Credential
 	// Resolve looks a name up. It defaults to the system's resolver.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Dial opens a TCP connection. It defaults to the system's dialer.
@@ -55,6 +59,11 @@ type Config struct {
 type Server struct {
 	config Config
 	hops   hops
+	// authority is set if there are credentials.
+	credentials []credential
+	authority   *authority
+	// roots vouch for the hosts that get them. Nil means the system's.
+	roots *x509.CertPool
 	// clients and splices hold a token for each one that is under way.
 	clients, splices           chan struct{}
 	headerTimeout, idleTimeout time.Duration
@@ -66,7 +75,7 @@ type Server struct {
 	listeners []net.Listener
 }
 
-// New returns a Server, or an error if the next hop in config.Env is unusable.
+// New returns a Server, or an error if the next hop or a credential in config.Env is unusable.
 func New(config Config) (*Server, error) {
 	if config.Decide == nil {
 		return nil, errors.New("the proxy has no policy to enforce: set Decide")
@@ -89,6 +98,12 @@ func New(config Config) (*Server, error) {
 		config: config, hops: hops,
 		clients: make(chan struct{}, MaxConnections), splices: make(chan struct{}, maxSplices),
 		headerTimeout: HeaderTimeout, idleTimeout: IdleTimeout, interfaceAddrs: net.InterfaceAddrs,
+	}
+	if s.credentials, err = newCredentials(config.Credentials, config.Env); len(s.credentials) > 0 {
+		s.authority, err = newAuthority()
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
@@ -152,6 +167,8 @@ type session struct {
 	client *peer
 	// kept is the connection that served the last plain request.
 	kept *upstream
+	// within has a swapper if the client speaks inside TLS that ends here.
+	within interception
 }
 
 func (s *Server) serve(conn net.Conn) {

@@ -23,6 +23,11 @@ func (c *session) tunnel(t target, reply func(error)) {
 		reply(err)
 		return
 	}
+	if swap := c.swapperFor(t); swap != nil {
+		reply(nil)
+		c.intercept(t, swap)
+		return
+	}
 	server, err := c.open(t, c.hops.route(t, t.port == 80))
 	reply(err)
 	if err != nil {

@@ -4,6 +4,7 @@ package spawn
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"syscall"
@@ -18,10 +19,19 @@ import (
 type Command struct {
 	Path      string
 	Args, Env []string
-	// Limits are resource limits, by RLIMIT number.
-	Limits map[int]unix.Rlimit
+	Bounds
 	// Jail, if set, confines it.
 	Jail *Jail
+}
+
+// Bounds are the limits that the kernel keeps. Each is optional.
+type Bounds struct {
+	// Limits are resource limits, by RLIMIT number.
+	Limits map[int]unix.Rlimit
+	// CPUs are the ones that it starts on.
+	CPUs *unix.CPUSet
+	// Cgroup is the cgroup.procs of a cgroup to join.
+	Cgroup *os.File
 }
 
 // Jail is what the child puts on itself.
@@ -116,6 +126,12 @@ func (s *script) write(c Command) error {
 	s.add("restore the descriptor limit", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, originalFileLimit()))
 	for resource, limit := range c.Limits {
 		s.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(resource), address(s, &limit))
+	}
+	if c.CPUs != nil {
+		s.add("choose the CPUs", unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(*c.CPUs), address(s, c.CPUs))
+	}
+	if c.Cgroup != nil {
+		s.add("join the cgroup", unix.SYS_WRITE, c.Cgroup.Fd(), address(s, new(byte('0'))), 1)
 	}
 	var pass uintptr
 	if j := c.Jail; j != nil {

@@ -1,0 +1,92 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// interception is a tunnel whose TLS ends here, because a credential is bound
+// to its target. Every request in it goes to that target, over TLS.
+type interception struct {
+	target target
+	*swapper
+}
+
+// buffered is a connection of which some may have been read already.
+type buffered struct {
+	net.Conn
+	in io.Reader
+}
+
+func (b buffered) Read(p []byte) (int, error) { return b.in.Read(p) }
+
+func (c *session) intercept(t target, swap *swapper) {
+	if _, err := c.client.in.Peek(1); err != nil {
+		return // the tunnel was opened ahead of need
+	}
+	conn := tls.Server(buffered{c.client.conn, c.client.in}, &tls.Config{
+		NextProtos: []string{"http/1.1"}, SessionTicketsDisabled: true,
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if host, _ := policy.ParseHost(hello.ServerName); hello.ServerName != "" && host != t.host {
+				return nil, errors.New("the hello names another server")
+			}
+			return c.authority.leaf(t)
+		},
+	})
+	ctx, cancel := context.WithTimeout(c.ctx, c.headerTimeout)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		if c.config.Refused != nil && c.ctx.Err() == nil {
+			c.config.Refused(t.request(), policy.Decision{
+				Why: fmt.Sprintf("a credential is bound to it, so the client must speak HTTP/1 over TLS and trust $SSL_CERT_FILE (%.200v)", err),
+			})
+		}
+		return
+	}
+	inner := &session{Server: c.Server, ctx: c.ctx, idle: c.idle, within: interception{t, swap}}
+	inner.client = inner.newPeer(conn)
+	inner.serveHTTP()
+	closeWrite(conn)
+}
+
+// admit checks a request inside the tunnel, and makes it one for forward.
+func (i interception) admit(req *http.Request) (target, error) {
+	switch {
+	case echoes(req):
+		return target{}, refuse(http.StatusMethodNotAllowed, "%s would echo the credential", req.Method)
+	case req.Method == http.MethodConnect || !strings.HasPrefix(req.RequestURI, "/"):
+		return target{}, refuse(http.StatusBadRequest, "%s %q: send %s a path alone", req.Method, req.RequestURI, i.target)
+	}
+	i.reveal(req.Header)
+	return i.target, nil
+}
+
+// echoes reports a request that asks to be sent back.
+func echoes(req *http.Request) bool {
+	return strings.EqualFold(req.Method, "TRACE") || strings.EqualFold(req.Method, "TRACK")
+}
+
+// openSecure returns a connection to t that has proved to be t.
+func (c *session) openSecure(t target) (*peer, error) {
+	plain, err := c.open(t, c.hops.route(t, false))
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(buffered{plain.conn, plain.in}, &tls.Config{ServerName: t.host, RootCAs: c.roots, NextProtos: []string{"http/1.1"}})
+	ctx, cancel := context.WithTimeout(c.ctx, DialTimeout)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		plain.close()
+		return nil, fmt.Errorf("no credential was sent to %s: %w", t, err)
+	}
+	plain.disown()
+	return c.newPeer(conn), nil
+}
