@@ -220,10 +220,14 @@ const ownProc = "/proc/$P"
 func (a *agent) locateAll(s step) []place {
 	var all []place
 	for _, o := range s.operands() {
+		path := a.expand(o.path.Data)
+		if act := callNamed(s.Call).act; (act == removes || act == renames) && strings.Trim(path, "/") != "" {
+			path = strings.TrimRight(path, "/") // for these, a slash does not follow a link
+		}
 		if o.path.Place == overEdge || o.path.Place == unmapped {
 			all = append(all, place{})
 		} else {
-			all = append(all, a.locate(o.dir, a.expand(o.path.Data), o.follows, 40))
+			all = append(all, a.locate(o.dir, path, o.follows, 40))
 		}
 	}
 	return all

@@ -77,6 +77,9 @@ var afterPermission = map[act][]unix.Errno{
 }
 
 func (m mode) judge(s step, places []place) verdict {
+	if why, errno := filtered(s); errno != 0 {
+		return verdict{why: why, refusals: []unix.Errno{errno}, masks: func(unix.Errno) bool { return true }}
+	}
 	v := m.judgePaths(s, places)
 	if why := privileged(s, places); why != "" {
 		// The filter sees these in the registers, before any path is read.
@@ -88,6 +91,26 @@ func (m mode) judge(s step, places []place) verdict {
 		}
 	}
 	return v
+}
+
+// filtered gives the answer to the calls that are refused whatever they name.
+func filtered(s step) (string, unix.Errno) {
+	switch {
+	case s.Call == "setxattrat", s.Call == "removexattrat":
+		return "callers fall back to the older calls", unix.ENOSYS
+	case s.openFlags()&unix.O_ACCMODE == unix.O_ACCMODE:
+		return "Landlock does not see access mode 3", unix.EACCES
+	}
+	return "", 0
+}
+
+// strayingSlash reports whether a path ends in a slash though the call is not
+// about a folder. The kernel says ENOTDIR to that before it checks permission.
+func strayingSlash(s step, places []place) bool {
+	if s.Call == "rmdir" || s.number(aUnlinkFlags) != 0 || s.arg(aPath) == nil || callNamed(s.Call).act == renames && places[0].Type == unix.S_IFDIR {
+		return false
+	}
+	return slices.ContainsFunc(s.operands(), func(o operand) bool { return strings.HasSuffix(o.path.Data, "/") })
 }
 
 func privileged(s step, places []place) string {
@@ -111,6 +134,9 @@ func (m mode) judgePaths(s step, places []place) verdict {
 		why:      "it changes a path that is not writable",
 		refusals: []unix.Errno{unix.EACCES, unix.EPERM},
 		masks: func(e unix.Errno) bool {
+			if e == unix.ENOTDIR && strayingSlash(s, places) {
+				return false
+			}
 			return e == unix.EACCES || e == unix.EPERM || e == unix.EXDEV || found && slices.Contains(afterPermission[act], e)
 		},
 	}
@@ -122,11 +148,7 @@ func (m mode) judgePaths(s step, places []place) verdict {
 		flags, p := s.openFlags(), places[0]
 		access := flags & unix.O_ACCMODE
 		changes := access == unix.O_WRONLY || access == unix.O_RDWR || flags&(unix.O_TRUNC|tmpfile) != 0 || flags&unix.O_CREAT != 0 && p.Type == 0
-		switch {
-		case changes:
-		case access == unix.O_ACCMODE: // such a descriptor can neither read nor write
-			v.optional = true
-		default:
+		if !changes {
 			v.why, denied = "it reads a hidden file", m.hidden(p.Path) && flags&unix.O_PATH == 0 && p.Type != unix.S_IFDIR
 		}
 	case links:

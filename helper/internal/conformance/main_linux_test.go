@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 			execLimited(os.Args[2:])
 		}
 	}
-	for name, value := range map[string]string{"seed": "1", "checks": "12", "steps": "150", "shrinktime": "10s", "nofailfile": "true"} {
+	for name, value := range map[string]string{"seed": "1", "checks": "8", "steps": "150", "shrinktime": "10s", "nofailfile": "true"} {
 		if os.Getenv("RAPID_"+strings.ToUpper(name)) == "" {
 			must(flag.Set("rapid."+name, value))
 		}

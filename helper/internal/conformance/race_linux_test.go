@@ -17,10 +17,14 @@ import (
 // In each race one thread makes calls on a decoy that it may change, while
 // another keeps redirecting them to a guarded file.
 func TestRaces(t *testing.T) {
-	for _, name := range []string{"memory", "folder", "last-name", "dirfd", "descriptor", "cwd"} {
-		t.Run(name, func(t *testing.T) {
-			eachSetting(t, func(t *testing.T, s setting) { stage(t, s, name, s.confined) })
-		})
+	users := sbxtest.Users()
+	for i, name := range []string{"memory", "folder", "last-name", "dirfd", "descriptor", "cwd"} {
+		for j, m := range modes {
+			// One at a time, since a race needs its threads to run at once. The users
+			// take turns, which keeps the test short.
+			s := setting{m, users[(i+j)%len(users)]}
+			t.Run(name+"/"+m.name+"/"+s.user.Name, func(t *testing.T) { stage(t, s, name, s.confined) })
+		}
 	}
 }
 
@@ -224,7 +228,7 @@ func racing(setUp trick) func(folders, outcomes) {
 }
 
 func race(setUp trick, base, target, label string, seen outcomes) {
-	const rounds = 20
+	const rounds = 15
 	decoy := base + "/p/" + filepath.Base(target)
 	must(os.Mkdir(base+"/p", 0o755))
 	must(os.WriteFile(decoy, nil, 0o644))

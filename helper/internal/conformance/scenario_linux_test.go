@@ -64,10 +64,6 @@ func play(name string, args []string) {
 func stage(t *testing.T, s setting, name string, command func(*testing.T, *sbxtest.Fixture, ...string) *exec.Cmd) {
 	t.Helper()
 	f := plant(t, s)
-	// The first run makes sbx's cache in the home folder.
-	if out, err := command(t, f, roleAgent).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
 	before := s.guarded(foldersOf(f))
 	cmd := command(t, f, roleScenario, name, f.Workspace, f.Home, f.Outside, f.Temp)
 	var stdout, stderr bytes.Buffer

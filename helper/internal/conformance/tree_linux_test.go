@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -48,6 +49,7 @@ func plant(t *testing.T, s setting) *sbxtest.Fixture {
 		f.WriteFile(at(name), "content of "+name)
 	}
 	f.WriteFile(at("$W/conf/.env"), sbxtest.Canary)
+	f.Mkdir(at("$H/.cache")) // or sbx would make it, on one side only
 	f.Mkdir(at("$W/e"))
 	f.Mkdir(at("$O/d"))
 	for _, link := range [][2]string{
@@ -101,7 +103,8 @@ type walker struct {
 
 func (w *walker) visit(path string) {
 	var st unix.Stat_t
-	if unix.Lstat(path, &st) != nil {
+	// The sandbox's own cache is writable.
+	if path == w.Home+"/.cache" || unix.Lstat(path, &st) != nil {
 		return
 	}
 	name, kind := w.abbreviate(path), st.Mode&unix.S_IFMT
@@ -125,7 +128,7 @@ func (w *walker) visit(path string) {
 	text += attributes(path)
 	switch kind {
 	case unix.S_IFREG:
-		content, err := os.ReadFile(path)
+		content, err := peek(path)
 		text += fmt.Sprintf(" %q %t", strings.TrimRight(string(content), "\x00"), err == nil)
 	case unix.S_IFLNK:
 		target := w.abbreviate(value(os.Readlink(path)))
@@ -138,6 +141,16 @@ func (w *walker) visit(path string) {
 		}
 	}
 	w.tree[name] = text
+}
+
+// peek reads a file and leaves its access time alone.
+func peek(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOATIME, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { must(file.Close()) }()
+	return io.ReadAll(file)
 }
 
 func attributes(path string) string {

@@ -102,7 +102,6 @@ func newTwins(test *testing.T, t failer, s setting, tally map[string]int) *twins
 	})
 	w.bare.enter(t, nil)
 	w.inside.enter(t, nil)
-	// By now sbx has made its cache in the home folder.
 	w.guardedStart = s.guarded(foldersOf(inside))
 	return w
 }
