@@ -1,8 +1,15 @@
 // Package config builds a policy from settings files, profiles and flags.
+//
+// The layers are the user's file, the project's, a named file, the profile and
+// the flags. A project's file is a layer only once the user has trusted its
+// content; until then it can take access away, and nothing else.
 package config
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/sbx/sbx/policy"
 )
@@ -17,7 +24,8 @@ type Sources struct {
 	Profile string
 	// File is one more settings file, or forgia's deny.toml. It is trusted.
 	File string
-	// EnvFiles add variables, but for those that look like credentials.
+	// EnvFiles add variables, as the function of that name does. Like File,
+	// they are taken from the current folder.
 	EnvFiles []string
 	// Flags is the last layer. Its zero fields change nothing.
 	Flags policy.Policy
@@ -36,19 +44,147 @@ type Config struct {
 	Policy policy.Policy
 	// Router is by kind of conversation. A kind that is missing is refused.
 	Router map[string]Route
-	// Notice is one line for after a failed run: what an untrusted project
-	// file asked for and did not get. It is empty if there is nothing to say.
+	// Notice is one line for after a failed run: what an untrusted project file
+	// or an env file held that was left out. It is empty if nothing was.
 	Notice string
+
+	inForce stack
 }
 
-// Load reads the sources. It writes nothing.
+// Load reads the sources. It writes nothing. An error that is a file's fault
+// names its line, and matches policy.ErrInvalid.
 func Load(s Sources) (*Config, error) {
-	if s.Profile != "" || s.File != "" || len(s.EnvFiles) > 0 {
-		return nil, errors.New("settings files are not built yet: use flags")
+	env := s.environ()
+	files, read, err := s.files(env)
+	if err != nil {
+		return nil, err
 	}
-	return &Config{Policy: s.Flags}, nil
+	c := &Config{inForce: stack{}}
+	if c.Router, err = router(files); err != nil {
+		return nil, err
+	}
+	notices, err := c.inForce.build(s, files, env)
+	if err != nil {
+		return nil, err
+	}
+	all := c.inForce.settings(settings{Policy: s.Flags})
+	c.Policy = all.Policy
+	c.Policy.Settings = slices.Concat(s.Flags.Settings, read)
+	for _, name := range s.EnvFiles {
+		full, err := fromHere(name)
+		if err != nil {
+			return nil, unreadable(name, err)
+		}
+		all.envFiles = append(all.envFiles, full)
+	}
+	if len(all.envFiles) > 0 {
+		var withheld []string
+		if c.Policy, withheld, err = EnvFiles(c.Policy, s.Workspace, env, all.envFiles...); err != nil {
+			return nil, err
+		}
+		if len(withheld) > 0 {
+			notices = append(notices, fmt.Sprintf("withheld from the env file: %s (pass one with --env NAME)", list(withheld)))
+		}
+	}
+	c.Notice = strings.Join(notices, "; ")
+	return c, nil
+}
+
+// files returns the settings files, weakest first, and the paths to protect.
+func (s Sources) files(env environ) (files []*file, protect []string, err error) {
+	if files, err = findUserFile(env); err != nil {
+		return nil, nil, err
+	}
+	// A workspace that cannot be found is for the policy to refuse.
+	if workspace, err := realPath(s.Workspace); err == nil {
+		projects, err := findProjectFiles(workspace, env)
+		if err != nil {
+			return nil, nil, err
+		}
+		files = append(files, projects...)
+	}
+	for _, f := range files {
+		if f.role == projectFile {
+			// The workspace's own name need not be text that a policy can hold.
+			protect = append(protect, f.up+ProjectFile)
+		} else {
+			protect = append(protect, f.name)
+		}
+	}
+	if s.File == "" {
+		return files, protect, nil
+	}
+	named := &file{name: s.File, role: namedFile}
+	var full string
+	if named.raw, full, err = readNamed(s.File); err != nil {
+		return nil, nil, err
+	}
+	if full != "" {
+		protect = append(protect, full)
+	}
+	target, _ := realPath(s.File) // a pipe has none
+	if i := slices.IndexFunc(files, func(f *file) bool { return f.name == target }); i >= 0 {
+		// Naming a file that is read anyway moves it up, and trusts it for this run.
+		named = files[i]
+		named.role, named.untrusted = namedFile, false
+		return append(slices.Delete(files, i, i+1), named), protect, nil
+	}
+	return append(files, named), protect, named.parse()
+}
+
+// build lays the sources over each other, and says what was left out.
+func (s stack) build(from Sources, files []*file, env environ) (notices []string, _ error) {
+	for _, f := range files {
+		if !f.untrusted {
+			s.apply(f.entries)
+		}
+	}
+	name, asked := from.Profile, place{name: "--profile"}
+	if name == "" {
+		name, asked = env.get("SBX_PROFILE"), place{name: "$SBX_PROFILE"}
+	}
+	if chosen := s["profile"]; name == "" && len(chosen) > 0 {
+		name, asked = chosen[0].text(), chosen[0].place()
+	}
+	layers, err := profileLayers(files, name, asked)
+	if err != nil {
+		return nil, err
+	}
+	given := settings{Policy: from.Flags}
+	for _, layer := range append(layers, given.entries(&file{role: flags})) {
+		s.apply(layer)
+	}
+	projects := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.role != projectFile })
+	for _, f := range projects {
+		leftOut := s.narrow(f, projects, env)
+		if f.untrusted && slices.ContainsFunc(f.profiles, func(p profile) bool { return p.name == name }) {
+			leftOut = append(leftOut, "profiles")
+		}
+		if len(leftOut) > 0 {
+			notices = append(notices, fmt.Sprintf("%s is new or changed, so what widens in it was left out: %s (%s)", f.name, list(leftOut), f.trustHint()))
+		}
+	}
+	return notices, s.conflict()
+}
+
+// list joins the first few names.
+func list(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Origin says where an entry of a list such as deny_read or allow_host was
-// written: FILE:LINE, a built-in profile, or the flag. It is empty if nowhere.
-func (c *Config) Origin(key, entry string) string { return "" }
+// written: FILE:LINE, a built-in profile, or the flag. The entry is spelled as
+// in Config.Policy; an empty one asks for a key's single value, as of policy or
+// net. The key may be spelled as its flag. The answer is empty for a default.
+func (c *Config) Origin(key, entry string) string {
+	for _, e := range slices.Backward(c.inForce[strings.ReplaceAll(strings.TrimPrefix(key, "--"), "-", "_")]) {
+		if entry == "" || entry == cmp.Or(e.text(), fmt.Sprint(e.value)) {
+			return e.place().String()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,154 @@
+package config
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// ProjectFile is the name of a project's settings.
+const ProjectFile = ".sbx.toml"
+
+// environ is a list of NAME=VALUE in which the last of a name counts.
+type environ []string
+
+func (s Sources) environ() environ {
+	if s.Env == nil {
+		return os.Environ()
+	}
+	return s.Env
+}
+
+func (e environ) get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if have, value, _ := strings.Cut(entry, "="); have == name {
+			return value
+		}
+	}
+	return ""
+}
+
+func (e environ) hasProxyLogin() bool {
+	return slices.ContainsFunc(e, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") && strings.Contains(value, "@")
+	})
+}
+
+// own is a path in sbx's folder under an XDG base folder, or "" without a home.
+// A relative base is ignored: it would lead into the workspace.
+func (e environ) own(variable, inHome, name string) string {
+	if base := e.get(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "sbx", name)
+	}
+	if home := e.get("HOME"); filepath.IsAbs(home) {
+		return filepath.Join(home, inHome, "sbx", name)
+	}
+	return ""
+}
+
+// fromHere makes a path absolute without cleaning it, since what ".." means
+// depends on the symlinks before it.
+func fromHere(name string) (string, error) {
+	if filepath.IsAbs(name) {
+		return name, nil
+	}
+	dir, err := syscall.Getwd()
+	if name == "" {
+		return dir, err
+	}
+	return dir + string(filepath.Separator) + name, err
+}
+
+// realPath is absolute and free of symlinks. The empty name is the current folder.
+func realPath(name string) (string, error) {
+	full, err := fromHere(name)
+	if err != nil || name == "" {
+		return full, err
+	}
+	return filepath.EvalSymlinks(full)
+}
+
+func realWorkspace(name string) (string, error) {
+	dir, err := realPath(name)
+	if err != nil {
+		return "", fault{fmt.Errorf("find the workspace: %w: name an existing folder with --workspace", err)}
+	}
+	return dir, nil
+}
+
+// found reads a file that sbx came upon, as opposed to one that it was told to read.
+func (f *file) found(info fs.FileInfo) (err error) {
+	if !info.Mode().IsRegular() {
+		// A link could lead to a secret, which an error would then quote.
+		return f.on(0).errorf("it is a symlink, a folder or a special file: put a regular file in its place, or remove it")
+	}
+	if f.raw, _, err = readFile(f.name, info); err != nil {
+		return err
+	}
+	return f.parse()
+}
+
+func findUserFile(env environ) ([]*file, error) {
+	name := env.own("XDG_CONFIG_HOME", ".config", "config.toml")
+	if name == "" {
+		return nil, nil
+	}
+	info, err := os.Stat(name)
+	// A home that cannot be searched is another user's, as after su.
+	if absent(err) || os.IsPermission(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, unreadable(name, err)
+	}
+	f := &file{name: name, role: userFile}
+	return []*file{f}, f.found(info)
+}
+
+// findProjectFiles returns the files of the workspace and the folders above it,
+// outermost first. It stops at nothing that a command could have planted, such
+// as a nearer file or a .git, so that no subfolder escapes its project's rules.
+func findProjectFiles(workspace string, env environ) (files []*file, _ error) {
+	home := filepath.Clean(env.get("HOME"))
+	for dir, up := workspace, ""; ; up += "../" {
+		f := &file{name: filepath.Join(dir, ProjectFile), role: projectFile, up: up}
+		switch info, err := os.Lstat(f.name); {
+		case absent(err), up != "" && isShared(dir):
+		case err != nil:
+			return nil, unreadable(f.name, err)
+		default:
+			if err := f.found(info); err != nil {
+				return nil, err
+			}
+			f.untrusted = !f.isTrusted(env)
+			files = slices.Insert(files, 0, f)
+		}
+		if dir == home {
+			return files, nil
+		}
+		if dir = filepath.Dir(dir); dir == home || dir == filepath.Dir(dir) {
+			return files, nil
+		}
+	}
+}
+
+// isShared reports whether dir is one like /tmp, where a file could be anyone's.
+func isShared(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&fs.ModeSticky != 0 && info.Mode()&0o002 != 0
+}
+
+// readNamed reads a file that the user named, which may be a pipe. It returns
+// the path to protect, or "" if there is no file behind the name.
+func readNamed(name string) (raw []byte, protect string, err error) {
+	raw, info, err := readFile(name, nil)
+	if err == nil && info.Mode().IsRegular() && !strings.HasPrefix(name, "/dev/fd/") && name != "/dev/stdin" {
+		protect, err = fromHere(name)
+	}
+	return raw, protect, err
+}
