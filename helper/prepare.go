@@ -29,9 +29,11 @@ func (j *job) resolve() (*policy.Resolved, error) {
 			host.NoCache = true
 			continue
 		case r.Scratch == "":
+			furnish(r, temps[0])
 			return r, nil
 		}
-		if err = os.Mkdir(r.Scratch, 0o700); err == nil {
+		if err = scratch.Make(r.Scratch); err == nil {
+			furnish(r, temps[0])
 			return r, nil
 		} else if temps = temps[1:]; len(temps) == 0 {
 			return nil, fmt.Errorf("make a scratch folder: %w: point TMPDIR at a writable folder", err)

@@ -2,81 +2,171 @@ package policy
 
 import (
 	"cmp"
+	"hash/fnv"
 	"os"
+	"path"
+	"strconv"
 	"strings"
 )
 
-// caches points toolchains away from the user's real caches, where anything
-// that the command planted would later run outside the sandbox.
-var caches = []struct{ variable, folder, why string }{
-	{"XDG_CACHE_HOME", "xdg", "most tools that have no variable of their own"},
-	{"GOCACHE", "go-build", "Go's compiled packages and test results"},
-	{"npm_config_cache", "npm", "npm's downloads and logs"},
-	{"YARN_CACHE_FOLDER", "yarn", "Yarn's downloads"},
-	{"PIP_CACHE_DIR", "pip", "pip's downloads and wheels"},
-	{"UV_CACHE_DIR", "uv", "uv stops at a cache that it cannot write"},
-	{"CCACHE_DIR", "ccache", "ccache's objects"},
-	{"CLANG_MODULE_CACHE_PATH", "clang", "clang's compiled modules"},
+// Furnishing is what one tool needs in the cache before the command starts.
+// Earlier commands wrote the cache, so whoever applies it must follow no
+// symlink out of it.
+type Furnishing struct {
+	// Name is unique among a policy's furnishings, and can be a file's name.
+	Name string
+	// Stamp changes when the items may have. Until then one application is
+	// enough. A furnishing with no stamp and no name is due now.
+	Stamp string
+	// Items lists folders and reads files, so it is only called for a new stamp.
+	Items func() []Item
 }
 
-// downloads stay where they are: they can be used without being written, and
-// moving XDG_CACHE_HOME would lose them.
-var downloads = []struct{ variable, inCache string }{
-	{"PLAYWRIGHT_BROWSERS_PATH", "ms-playwright"},
+// Item is a file at Path, which is relative to [Resolved.CacheFolder]. At
+// most one other field is set; with none, a symlink at Path is removed.
+type Item struct {
+	Path string
+	// Link is the target of a symlink, and Copy a file that the command may
+	// read, with no symlink on the way. A link leaves what is at Path in
+	// place, and a copy replaces only what is older.
+	Link, Copy string
+	// Text replaces what is at Path.
+	Text string
 }
 
-func (r *Resolved) redirectCaches(dir string, set func(name, value string)) {
-	for _, c := range caches {
-		set(c.variable, dir+"/"+c.folder)
+// CacheFolder is where the toolchains keep their caches in this run.
+func (r *Resolved) CacheFolder() string {
+	if r.Cache != "" {
+		return r.Cache
 	}
-	if r.env.get("NPM_CONFIG_CACHE") != "" {
-		set("NPM_CONFIG_CACHE", dir+"/npm")
-	}
-	for _, d := range downloads {
-		kept := cmp.Or(r.env.get("XDG_CACHE_HOME"), r.home+"/.cache") + "/" + d.inCache
-		if r.env.get(d.variable) == "" && exists(kept) {
-			set(d.variable, kept)
+	return r.Scratch + "/cache"
+}
+
+// setting is a variable for the command. A value that starts with a blank follows the user's own.
+type setting struct{ name, value string }
+
+// toolSetup is one row of toolchains on this machine.
+type toolSetup struct {
+	*builder
+	*toolchain
+	// own is the tool's folder in the cache, and user the user's, if it exists.
+	own  string
+	user trail
+	// extra is furnished beside what the row links, and bears on the stamp.
+	extra []Item
+}
+
+// planToolchains points each tool at its folder. It needs the final rules.
+func (b *builder) planToolchains() {
+	b.settings = make([]setting, 0, len(toolchains)+4)
+	t := new(toolSetup)
+	for i := range toolchains {
+		if tool := &toolchains[i]; tool.folder != "" {
+			*t = toolSetup{builder: b, toolchain: tool, user: b.userFolder(tool)}
+			t.plan()
 		}
 	}
-	r.redirectGoModules(dir, set)
 }
 
-// redirectGoModules leaves Go on the user's own modules, read-only, unless it
-// could download more. Then it gets a cache of its own, and the user's serves
-// as a proxy of second resort; as the first it would give stale versions.
-func (r *Resolved) redirectGoModules(dir string, set func(name, value string)) {
-	p := r.Policy
-	if !p.Net && !p.AllowLocalhost && len(p.AllowHosts)+len(p.AllowPorts) == 0 {
+func (t *toolSetup) plan() {
+	if t.Policy.passes(t.variable) || t.Policy.passes(t.synonym) {
 		return
 	}
-	gopath, _, _ := strings.Cut(cmp.Or(r.goSetting("GOPATH"), r.home+"/go"), ":")
-	own := cmp.Or(r.goSetting("GOMODCACHE"), gopath+"/pkg/mod") + "/cache/download"
-	proxies := cmp.Or(r.goSetting("GOPROXY"), "https://proxy.golang.org,direct")
-	if proxies == "off" {
+	// The user made it writable, by a flag or by keeping it in the workspace.
+	granted := t.user.path != "" && t.inRoot(t.user.path) && t.mayWrite(t.user.path+"/-")
+	if granted || t.used != "" && t.user.isDir() && !t.mayDownload() && (t.Cache == "" || !t.trace(t.Cache+"/"+t.used).exists()) {
+		if t.variable != "" && t.env.get(t.variable) == "" && Within(t.toolchain.home, ".cache") {
+			t.set(t.variable, t.user.path) // it would follow XDG_CACHE_HOME
+		}
 		return
 	}
-	set("GOMODCACHE", dir+"/go/pkg/mod")
-	// Go keeps the state of the checksum database under GOPATH, whatever GOMODCACHE says.
-	set("GOPATH", dir+"/go:"+gopath)
-	if !exists(own) || hasLogin(strings.ToUpper(proxies)) || strings.ContainsAny(own, ",|%#? ") {
-		return
+	t.own = t.CacheFolder() + "/" + t.folder
+	if t.variable != "" {
+		t.set(t.variable, t.own)
 	}
-	if first, direct := strings.CutSuffix(proxies, "direct"); !direct {
-		set("GOPROXY", proxies+"|file://"+own)
-	} else if first != "" {
-		set("GOPROXY", first[:len(first)-1]+"|file://"+own+first[len(first)-1:]+"direct")
+	if t.synonym != "" && t.env.get(t.synonym) != "" {
+		t.set(t.synonym, t.own)
+	}
+	if t.adjust != nil {
+		t.adjust(t)
+	}
+	// A scratch folder would have to be furnished at every start.
+	if t.Cache != "" && t.user.isDir() {
+		t.planSharing()
 	}
 }
 
-// goSetting reads a variable as Go does: from the environment, then from what
-// "go env -w" stored.
-func (r *Resolved) goSetting(name string) string {
-	if value := r.env.get(name); value != "" {
-		return value
+func (b *builder) set(name, value string) { b.settings = append(b.settings, setting{name, value}) }
+
+func (b *builder) mayRead(p string) bool { return b.decideRead(p).Allowed }
+
+func (b *builder) mayWrite(p string) bool { return b.decideWrite(Request{Op: Create, Path: p}).Allowed }
+
+func (b *builder) mayDownload() bool {
+	p := &b.Policy
+	return p.Net || p.AllowLocalhost || p.Ask || len(p.ProxiedHosts())+len(p.AllowPorts) > 0
+}
+
+// userFolder finds the folder that the tool would use outside. Its path is empty if that is not known.
+func (b *builder) userFolder(tool *toolchain) trail {
+	if dir := b.userFolderName(tool); path.IsAbs(dir) {
+		return b.trace(dir)
 	}
-	config := cmp.Or(r.env.get("XDG_CONFIG_HOME"), r.home+"/.config")
-	text, _ := os.ReadFile(cmp.Or(r.env.get("GOENV"), config+"/go/env"))
-	return environ(strings.Split(string(text), "\n")).get(name)
+	return trail{}
+}
+
+func (b *builder) userFolderName(tool *toolchain) string {
+	switch dir := cmp.Or(b.env.get(tool.variable), b.env.get(tool.synonym)); {
+	case tool.locate != nil:
+		return tool.locate(b)
+	case dir != "" || tool.home == "":
+		return dir
+	case tool.macHome != "" && b.host.OS == "darwin":
+		return b.inHome(tool.macHome)
+	}
+	return b.inHome(tool.home)
+}
+
+// inHome places a path of the home folder, which an XDG variable may have moved.
+func (b *builder) inHome(p string) string {
+	for _, moved := range movedHomes[:xdgHomes] {
+		if Within(p, moved.path) {
+			if dir := b.env.get(moved.variable); path.IsAbs(dir) {
+				return dir + p[len(moved.path):]
+			}
+		}
+	}
+	if b.home == "" {
+		return ""
+	}
+	return b.home + "/" + p
+}
+
+// planSharing costs a few lstat calls. The rest waits until the stamp is found to be new.
+func (t *toolSetup) planSharing() {
+	var lock trail
+	if t.lock != "" {
+		lock = t.trace(t.Workspace + "/" + t.lock)
+	}
+	if len(t.link)+len(t.extra) == 0 && !lock.isFile() {
+		return
+	}
+	stamp := strconv.AppendInt([]byte(t.user.path), t.user.changed, 36)
+	stamp = strconv.AppendInt(stamp, lock.changed, 36)
+	for _, name := range t.changes {
+		stamp = strconv.AppendInt(stamp, t.lstat(t.user.path+"/"+name).changed, 36)
+	}
+	for _, item := range t.extra {
+		stamp = append(append(stamp, item.Link...), item.Text...)
+	}
+	s := &sharing{toolSetup: *t}
+	t.furnish(strings.ReplaceAll(t.folder, "/", "-"), stamp, func() []Item { return s.plan(lock) })
+}
+
+func (b *builder) furnish(name string, stamp []byte, items func() []Item) {
+	sum := fnv.New64a()
+	_, _ = sum.Write(stamp) // it cannot fail
+	b.Furnishings = append(b.Furnishings, Furnishing{name, strconv.FormatUint(sum.Sum64(), 36), items})
 }
 
 func exists(p string) bool {

@@ -76,6 +76,9 @@ var hostKeys = pathList{"host keys are hidden", []string{
 
 type movedHome struct{ variable, path string }
 
+// xdgHomes counts the entries of movedHomes, at its start, that move many tools at once.
+const xdgHomes = 3
+
 // movedHomes are the variables that move a path of the home folder elsewhere.
 var movedHomes = []movedHome{
 	{"XDG_CONFIG_HOME", ".config"},

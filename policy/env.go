@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -19,8 +18,9 @@ func (e environ) get(name string) string {
 }
 
 func (e environ) with(name, value string) environ {
-	e = slices.DeleteFunc(e, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	return append(e, name+"="+value)
+	entry := name + "=" + value
+	e = slices.DeleteFunc(e, func(old string) bool { return strings.HasPrefix(old, entry[:len(name)+1]) })
+	return append(e, entry)
 }
 
 // knownNames pass into the sandbox. A * stands for any ending.
@@ -41,12 +41,14 @@ var knownNames = []struct{ why, names string }{
 		"GOTOOLCHAIN GOTRACEBACK GOVCS GOWORK CGO_*"},
 	{"Rust", "CARGO_* RUSTUP_* RUSTC RUSTFLAGS RUSTDOCFLAGS RUST_BACKTRACE RUST_LOG RUST_MIN_STACK RUST_TEST_THREADS"},
 	{"JavaScript", "NODE_ENV NODE_OPTIONS NODE_PATH NVM_DIR NVM_BIN VOLTA_HOME PNPM_HOME BUN_INSTALL COREPACK_HOME " +
-		"npm_config_* NPM_CONFIG_* YARN_* PLAYWRIGHT_BROWSERS_PATH PUPPETEER_CACHE_DIR"},
+		"npm_config_* NPM_CONFIG_* YARN_* PLAYWRIGHT_BROWSERS_PATH PUPPETEER_CACHE_DIR PUPPETEER_EXECUTABLE_PATH " +
+		"CYPRESS_CACHE_FOLDER CHROME_BIN COREPACK_NPM_REGISTRY"},
 	{"Python", "PYTHON* VIRTUAL_ENV PYENV_* CONDA_PREFIX CONDA_DEFAULT_ENV PIP_* UV_* PYTEST_ADDOPTS"},
 	{"Java", "JAVA_HOME JAVA_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS CLASSPATH MAVEN_HOME MAVEN_OPTS MAVEN_ARGS M2_HOME " +
-		"GRADLE_HOME GRADLE_OPTS GRADLE_USER_HOME ANDROID_HOME SDKMAN_DIR"},
+		"GRADLE_HOME GRADLE_OPTS GRADLE_USER_HOME GRADLE_RO_DEP_CACHE MAVEN_USER_HOME ANDROID_HOME SDKMAN_DIR"},
 	{"other toolchains", "GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION RUBYLIB RUBYOPT PERL5LIB DOTNET_ROOT " +
 		"ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR HOMEBREW_PREFIX"},
+	{"GPUs", "CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ROCM_PATH"},
 	{"git", "GIT_AUTHOR_* GIT_COMMITTER_* GIT_CONFIG_* GIT_EDITOR GIT_PAGER GIT_EXEC_PATH GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS"},
 }
 
@@ -70,10 +72,18 @@ const (
 
 func isKnown(name string) bool {
 	for _, group := range knownNames {
-		for known := range strings.SplitSeq(group.names, " ") {
-			if prefix, open := strings.CutSuffix(known, "*"); name == known || open && strings.HasPrefix(name, prefix) {
+		// Only the words that start as the name does are looked at.
+		for names, start := group.names, name[:min(len(name), 2)]; start != ""; {
+			at := strings.Index(names, start)
+			if at < 0 {
+				break
+			}
+			known, rest, _ := strings.Cut(names[at:], " ")
+			prefix, open := strings.CutSuffix(known, "*")
+			if (at == 0 || names[at-1] == ' ') && (name == known || open && strings.HasPrefix(name, prefix)) {
 				return true
 			}
+			names = rest
 		}
 	}
 	return false
@@ -93,9 +103,18 @@ func looksSecret(name, value string) bool {
 		return strings.HasSuffix(value, ".EXTRAHEADER")
 	}
 	return slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(name, part) }) ||
-		slices.ContainsFunc(strings.Split(name, "_"), func(word string) bool { return slices.Contains(secretWords, word) }) ||
+		hasSecretWord(name) ||
 		// Proxies may be written without a scheme.
 		strings.HasSuffix(name, "_PROXY") && strings.Contains(value, "@")
+}
+
+func hasSecretWord(name string) bool {
+	for word := range strings.SplitSeq(name, "_") {
+		if slices.Contains(secretWords, word) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasLogin finds a URL with a password, or a web URL with a token for a user name.
@@ -128,7 +147,7 @@ func (p Policy) filter(env []string, also func(name string) bool) environ {
 		return strings.HasPrefix(name, gitConfigPrefix) && !p.passes(name) && looksSecret(name, value)
 	})
 	open := p.Net && len(p.AllowHosts) == 0
-	kept := make(environ, 0, len(env))
+	kept := make(environ, 0, len(env)+len(toolchains))
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		switch {
@@ -156,7 +175,7 @@ func (p Policy) HelperEnv(env []string) []string {
 		return all
 	}
 	kept := p.filter(all, func(name string) bool {
-		return len(p.AllowHosts) > 0 && slices.Contains(proxyNames, name) ||
+		return len(p.AllowHosts)+len(p.Credentials) > 0 && slices.Contains(proxyNames, name) || p.binds(name) ||
 			slices.ContainsFunc(movedHomes, func(moved movedHome) bool { return moved.variable == name })
 	})
 	for i, entry := range kept {
@@ -164,7 +183,7 @@ func (p Policy) HelperEnv(env []string) []string {
 			kept[i] = carriedPrefix + entry
 		}
 	}
-	return kept.with("SBX_SANDBOX", string(p.Name()))
+	return append(kept, p.forRedaction(all)...).with("SBX_SANDBOX", string(p.Name()))
 }
 
 // CommandEnv returns the command's environment.
@@ -175,7 +194,7 @@ func (r *Resolved) CommandEnv() []string {
 			all[i] = carried
 		}
 	}
-	env := r.Policy.filter(all, func(string) bool { return false })
+	env := r.Policy.withoutCredentials(r.Policy.filter(all, func(string) bool { return false }))
 	set := func(name, value string) {
 		if !r.Policy.passes(name) {
 			env = env.with(name, value)
@@ -188,6 +207,17 @@ func (r *Resolved) CommandEnv() []string {
 		set("TEMP", r.temp)
 		set("TMPPREFIX", r.temp+"/zsh")
 	}
-	r.redirectCaches(cmp.Or(r.Cache, r.Scratch+"/cache"), set)
+	for _, s := range r.settings {
+		if strings.HasPrefix(s.value, " ") {
+			env = env.with(s.name, strings.TrimSpace(env.get(s.name)+s.value))
+		} else {
+			set(s.name, s.value)
+		}
+	}
+	// Node does not start without a script that it is told to load.
+	if r.preload != "" && exists(r.preload) {
+		quoted := strings.ReplaceAll(strings.ReplaceAll(r.preload, `\`, `\\`), `"`, `\"`)
+		env = env.with("NODE_OPTIONS", strings.TrimSpace(env.get("NODE_OPTIONS")+` --require "`+quoted+`"`))
+	}
 	return env.with("SBX_SANDBOX", string(r.Policy.Name()))
 }

@@ -18,7 +18,7 @@ func TestVariablesThatPass(t *testing.T) {
 		kept, dropped string
 	}{
 		{
-			kept: "PATH=/bin LC_ALL=C CARGO_HOME=/c GOPROXY=https://a.example GOPRIVATE=ssh://git@a.example GIT_CONFIG_KEY_0=user.name",
+			kept: "PATH=/bin LC_ALL=C CARGO_TARGET_DIR=/c GOPROXY=https://a.example GOPRIVATE=ssh://git@a.example GIT_CONFIG_KEY_0=user.name",
 			dropped: "OTHER=1 SSH_AUTH_SOCK=/s CARGO_REGISTRY_TOKEN=x npm_config__auth=x PIP_INDEX_URL=https://u:p@a.example " +
 				"UV_INDEX=https://tok@a.example JAVA_OPTS=-Dhttp.proxyPassword=x LD_PRELOAD=/a DYLD_INSERT_LIBRARIES=/a KUBECONFIG=/k https_proxy=http://a.example",
 		},

@@ -91,4 +91,7 @@ func (b *builder) addDevices() {
 	for _, device := range harmlessDevices {
 		b.add(Rule{Effect: Writable, Source: FromDevices, Path: device, Why: "a harmless device"})
 	}
+	if b.Policy.AllowGPU {
+		b.addGPUs()
+	}
 }

@@ -25,7 +25,9 @@ type trail struct {
 type node struct {
 	mode   fs.FileMode
 	target string
-	err    error
+	// changed is the time of the last change, in nanoseconds.
+	changed, size int64
+	err           error
 }
 
 func (n node) absent() bool {
@@ -33,6 +35,11 @@ func (n node) absent() bool {
 }
 
 func (n node) isDir() bool { return n.err == nil && n.mode.IsDir() }
+
+func (n node) isFile() bool { return n.exists() && n.mode.IsRegular() }
+
+// exists is false for the zero node too, which stands for no path.
+func (n node) exists() bool { return n.err == nil && n != node{} }
 
 // tracer follows paths, and remembers what it saw since most share ancestors.
 type tracer map[string]node
@@ -44,6 +51,7 @@ func (t tracer) lstat(p string) node {
 	}
 	info, err := os.Lstat(p)
 	if n.err = err; err == nil {
+		n.changed, n.size = info.ModTime().UnixNano(), info.Size()
 		if n.mode = info.Mode(); n.mode&fs.ModeSymlink != 0 {
 			n.target, n.err = os.Readlink(p)
 		}

@@ -36,6 +36,8 @@ type Resolved struct {
 	// Rules are in rising rank: of those that cover a path and speak to the
 	// act, the last decides. Where none does, reading alone is allowed.
 	Rules []Rule
+	// Folders are those at the workspace's top at the start, if it was listed.
+	Folders []string
 	// Sockets are the unix sockets that the policy names.
 	Sockets []string
 	// Scratch is a folder that ends with the run, and Cache one that outlives
@@ -44,11 +46,15 @@ type Resolved struct {
 	// SharedMemory, if set, is a folder in which the command may make entries
 	// that end with the run, and change those alone.
 	SharedMemory string
+	// Furnishings are what the caller puts into the cache folder.
+	Furnishings []Furnishing
 
-	hosts []hostRule
-	env   environ
-	home  string
-	temp  string // what TMPDIR becomes, if it changes
+	settings []setting
+	preload  string // a script for Node, if it has been furnished
+	hosts    []hostRule
+	env      environ
+	home     string
+	temp     string // what TMPDIR becomes, if it changes
 }
 
 // builder gathers the rules of a Resolved.
@@ -70,6 +76,7 @@ type builder struct {
 	kept         []Rule
 	repositories []repository
 	configs      map[string][]gitconfig.Setting
+	goEnv        environ
 	gitReads     int
 }
 
@@ -88,6 +95,11 @@ func newBuilder(p Policy, h Host) (*builder, error) {
 		tracer:   make(tracer, 256), host: h, protected: map[string]bool{}, seen: map[string]bool{},
 		configs: map[string][]gitconfig.Setting{},
 	}
+	b.findHomes()
+	return b, b.findWorkspace()
+}
+
+func (b *builder) findHomes() {
 	// The account's own home holds secrets even while $HOME points elsewhere.
 	homes := []string{b.env.get("HOME")}
 	if u, err := user.Current(); err == nil {
@@ -104,7 +116,6 @@ func newBuilder(p Policy, h Host) (*builder, error) {
 	if len(b.homes) > 0 {
 		b.home = b.homes[0]
 	}
-	return b, b.findWorkspace()
 }
 
 // Check reports what is wrong with p or the workspace, at a small part of the
@@ -124,11 +135,11 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 	if !p.Confines() {
 		return nil, invalid("%s has no rules to resolve", p.Mode)
 	}
-	if b.hosts, err = parseHosts(p.AllowHosts); err != nil {
+	if b.hosts, err = parseHosts(p.ProxiedHosts()); err != nil {
 		return nil, err
 	}
 	b.hideDefaults()
-	for _, step := range []func() error{b.addUserRules, b.addWorkspace, b.addTemp, b.protectDefaults} {
+	for _, step := range []func() error{b.addUserRules, b.addWorkspace, b.addTemp, b.protectDefaults, b.hideHome} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -141,6 +152,7 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 	if err := b.addMountAliases(); err != nil {
 		return nil, err
 	}
+	b.planToolchains()
 	return b.Resolved, b.checkGrants()
 }
 
@@ -225,7 +237,7 @@ func (b *builder) addUserRules() error {
 		{"--deny-write", Protected, p.DenyWrite},
 		{"--deny-read", Hidden, p.DenyRead},
 	} {
-		var rules, except []Rule
+		var rules []Rule
 		for _, text := range list.texts {
 			pattern, negated := text, false
 			if list.effect.Denies() {
@@ -242,9 +254,18 @@ func (b *builder) addUserRules() error {
 			}
 			switch {
 			case negated:
-				except = append(except, Rule{Path: at.path, Glob: glob})
+				for i := range rules {
+					if rules[i].Glob != "" {
+						rules[i].Except = append(rules[i].Except, Rule{Path: at.path, Glob: glob})
+					}
+				}
 				continue
 			case list.effect.Denies():
+				if glob != "" && !strings.ContainsAny(pattern, "*?") {
+					// app/[id] may be meant as written, and not be there yet.
+					literal := b.trace(absolute(pattern, b.Workspace, b.home))
+					rules = append(rules, Rule{Effect: list.effect, Source: FromUser, Path: literal.path, Why: rule.Why, Absent: true})
+				}
 				for _, link := range at.links {
 					if b.inRoot(link) || Within(link, b.Workspace) {
 						b.add(Rule{Effect: Protected, Source: FromUser, Path: link, Why: rule.Why})
@@ -258,9 +279,6 @@ func (b *builder) addUserRules() error {
 			rules = append(rules, rule)
 		}
 		for _, rule := range rules {
-			if rule.Glob != "" {
-				rule.Except = except
-			}
 			b.add(rule)
 		}
 	}

@@ -38,7 +38,7 @@ func (b *builder) addTemp() error {
 			b.temp = "/tmp"
 		}
 	}
-	if !b.addCache() || !hasTmp {
+	if !b.addCache() || !hasTmp || len(p.Credentials) > 0 { // their certificates end with the run
 		return b.addScratch(!hasTmp)
 	}
 	return nil
@@ -77,6 +77,21 @@ func (b *builder) ownFolder(variable, inHome string) string {
 	return b.home + "/" + inHome + "/sbx"
 }
 
+const cacheNameBytes = 12
+
+// IsCacheName reports whether an entry of [CacheRoot] is a workspace's cache.
+func IsCacheName(name string) bool {
+	sum, err := hex.DecodeString(name)
+	return err == nil && len(sum) == cacheNameBytes
+}
+
+// CacheRoot is the folder that holds each workspace's cache, or "" if env names no home.
+func CacheRoot(env []string) string {
+	b := builder{Resolved: &Resolved{env: env}, tracer: tracer{}}
+	b.findHomes()
+	return b.ownFolder("XDG_CACHE_HOME", ".cache")
+}
+
 // addCache grants this workspace's own cache, and reports whether there is one.
 func (b *builder) addCache() bool {
 	base := b.ownFolder("XDG_CACHE_HOME", ".cache")
@@ -84,7 +99,7 @@ func (b *builder) addCache() bool {
 		return false
 	}
 	sum := sha256.Sum256([]byte(b.Workspace + "\x00" + b.Policy.CacheKey))
-	dir := base + "/" + hex.EncodeToString(sum[:12])
+	dir := base + "/" + hex.EncodeToString(sum[:cacheNameBytes])
 	at := b.trace(dir)
 	if Within(at.path, b.Workspace) {
 		return false

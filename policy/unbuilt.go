@@ -3,13 +3,9 @@ package policy
 // unbuilt names a setting that nothing enforces yet, so that it is refused and not ignored.
 func (p Policy) unbuilt() string {
 	for name, used := range map[string]bool{
-		"hide_home":   p.HideHome,
-		"allow_gpu":   p.AllowGPU,
-		"credentials": len(p.Credentials) > 0,
 		"ask_command": len(p.AskCommands) > 0,
 		"ask":         p.Ask,
 		"services":    len(p.Services) > 0,
-		"audit":       p.Audit != "",
 	} {
 		if used {
 			return name

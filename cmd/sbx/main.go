@@ -22,6 +22,8 @@ type subcommand struct {
 var subcommands = []subcommand{
 	{"run", "Run a command in the sandbox.", func() any { return new(runCommand) }},
 	{"transform", "Print the sandboxed command as JSON, and run nothing.", func() any { return new(transformCommand) }},
+	{"trust", "Show the project's .sbx.toml, and let it widen the sandbox.", func() any { return new(trustCommand) }},
+	{"clean", "Show and free the sandbox's caches.", func() any { return new(cleanCommand) }},
 }
 
 // invocation is what every subcommand gets.

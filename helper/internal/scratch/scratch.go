@@ -9,12 +9,16 @@ import (
 	"strconv"
 )
 
-const prefix = "sbx-"
+// A name is the prefix, the id of the process that made it, a dash and random digits.
+const (
+	prefix = "sbx-scratch-"
+	digits = 16
+)
 
-// Name returns a new name in dir. The folder is made with Mkdir, which fails
+// Name returns a new name in dir. The folder is made with Make, which fails
 // on whatever someone else put there, so the name need not be secret.
 func Name(dir string) string {
-	return filepath.Join(dir, prefix+strconv.Itoa(os.Getpid())+"-"+strconv.FormatUint(rand.Uint64(), 36))
+	return filepath.Join(dir, prefix+strconv.Itoa(os.Getpid())+"-"+strconv.FormatUint(rand.Uint64()|1<<63, 16))
 }
 
 // Remove deletes a tree, even one whose folders were made read-only, as Go's

@@ -1,0 +1,39 @@
+package policy
+
+import (
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// gpuDevices compute and render. /dev/dri/card* is left out: it drives the
+// display, and can read what is on the screen.
+var gpuDevices = []struct{ pattern, why string }{
+	{"/dev/dri/renderD*", "Mesa's drivers: OpenGL, Vulkan and video"},
+	{"/dev/nvidia[0-9]*", "NVIDIA's cards"},
+	{"/dev/nvidiactl", "NVIDIA's driver"},
+	{"/dev/nvidia-uvm*", "CUDA's unified memory"},
+	{"/dev/nvidia-modeset", "NVIDIA's Vulkan driver does not start without it"},
+	{"/dev/kfd", "AMD's ROCm"},
+	{"/dev/dxg", "the GPU of WSL2"},
+}
+
+// IsGPU reports whether p names a device that AllowGPU opens.
+func IsGPU(p string) bool {
+	return slices.ContainsFunc(gpuDevices, func(device struct{ pattern, why string }) bool {
+		matched, _ := path.Match(device.pattern, p) // the patterns are well formed
+		return matched
+	})
+}
+
+func (b *builder) addGPUs() {
+	for _, device := range gpuDevices {
+		found, _ := filepath.Glob(device.pattern) // likewise
+		for _, p := range found {
+			if at := b.trace(p); at.path == p && at.mode&fs.ModeCharDevice != 0 {
+				b.add(Rule{Effect: Writable, Source: FromDevices, Path: p, Why: "--allow-gpu"})
+			}
+		}
+	}
+}
