@@ -53,7 +53,7 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Monitor: &box.monitor, Failed: s.fail,
 		Kernel: k.Kernel,
 	})
-	if err != nil || len(r.Policy.AllowHosts) == 0 {
+	if err != nil || len(r.Policy.ProxiedHosts()) == 0 {
 		return box, err
 	}
 	box.broker.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(c net.Conn) bool {
@@ -91,6 +91,7 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
 	}
+	box.broker.GrantFolders(box.jail.Ruleset)
 	options := seccomp.Options{Features: box.features(), Block: box.policy.Policy.Seccomp.Block, Pass: rand.Uint64()}
 	c.Jail = &box.jail
 	c.Jail.Pass = options.Pass
@@ -124,7 +125,7 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 		return 0, fmt.Errorf("cannot keep the guarantees files and processes on Landlock ABI %d: %s: use Linux 6.12 or later", box.floor.ABI, why)
 	case len(p.DenyCommands) > 0 || p.Audit != "" || p.Ask:
 		return 0, fmt.Errorf("cannot watch programs or hold their calls: %s: drop deny_command, --audit and --ask", why)
-	case len(p.AllowHosts)+len(p.AllowPorts)+len(p.AllowSockets) > 0 || p.AllowLocalhost || p.Net:
+	case len(p.ProxiedHosts())+len(p.AllowPorts)+len(p.AllowSockets) > 0 || p.AllowLocalhost || p.Net:
 		return 0, fmt.Errorf("cannot keep the guarantees network and sockets while connections are allowed: %s: drop the network flags", why)
 	case !p.Waives(policy.Protect) || !p.Waives(policy.Metadata):
 		return 0, fmt.Errorf("cannot keep the guarantees protect and metadata: %s: run without them with --waive protect,metadata", why)

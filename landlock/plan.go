@@ -93,8 +93,9 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 		case rule.Glob != "":
 			p.TrapReads = true
 		case rule.Source != policy.FromDevices && insideOpenFolder(rule.Path, open):
-			// One that is absent cannot be made either.
-			p.TrapReads = p.TrapReads || !rule.Absent && !mayRead(r, rule.Path)
+			// The command cannot make one that is absent. The user may, if it was
+			// worth naming; the defaults are too many to slow every read for.
+			p.TrapReads = p.TrapReads || (!rule.Absent || rule.Source == policy.FromUser) && !mayRead(r, rule.Path)
 		default:
 			hidden = append(hidden, rule)
 		}

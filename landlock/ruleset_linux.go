@@ -41,15 +41,21 @@ type ruleset struct {
 	handled uint64
 }
 
-func newRuleset(attr ll.RulesetAttr, abi int) (ruleset, error) {
+// known leaves out the rights that the ABI does not have.
+func known(rights uint64, abi int) uint64 {
 	for _, later := range []struct {
 		abi   int
 		right uint64
 	}{{abiRefer, ll.AccessFSRefer}, {abiTruncate, ll.AccessFSTruncate}, {abiIoctl, control}} {
 		if abi < later.abi {
-			attr.HandledAccessFS &^= later.right
+			rights &^= later.right
 		}
 	}
+	return rights
+}
+
+func newRuleset(attr ll.RulesetAttr, abi int) (ruleset, error) {
+	attr.HandledAccessFS = known(attr.HandledAccessFS, abi)
 	fd, err := ll.LandlockCreateRuleset(&attr, 0)
 	if err != nil {
 		return ruleset{}, fmt.Errorf("create a Landlock ruleset: %w", err)
@@ -76,6 +82,12 @@ func (p *Plan) Ruleset() (int, error) {
 		return -1, err
 	}
 	return set.fd, nil
+}
+
+// GrantFolder adds a folder that is writable throughout to the plan's ruleset.
+func (p *Plan) GrantFolder(set, dir int) error {
+	rights := known(read|write|entries, p.ABI)
+	return ruleset{set, rights}.grant(dir, rights)
 }
 
 func (p *Plan) fill(set ruleset) error {

@@ -184,6 +184,8 @@ func (r *Resolved) fixed(q Request, grant *Rule) string {
 		// A symlink put here would redirect the next run's grant.
 		top && q.Op == Move:
 		return "the top of a writable path stays in place"
+	case q.Op == Move && slices.ContainsFunc(r.Sockets, func(socket string) bool { return socket != q.Path && Within(socket, q.Path) }):
+		return "it leads to an allowed socket, which stays in place"
 	case q.Op == Move, q.Op == Create && !top:
 		folded := Fold(q.Path)
 		for i := range r.Rules {
@@ -204,17 +206,24 @@ func (r *Rule) beneath(foldedDir string) bool {
 // DeniesBeneath reports whether a protected or hidden path could lie inside dir.
 func (r *Resolved) DeniesBeneath(dir string) bool {
 	folded := Fold(dir)
-	return r.GlobBeneath(dir) || slices.ContainsFunc(r.Rules, func(rule Rule) bool {
-		return rule.Effect.Denies() && rule.beneath(folded)
-	})
+	return r.GlobBeneath(dir) || r.anyDeny(func(rule *Rule) bool { return rule.beneath(folded) })
+}
+
+func (r *Resolved) anyDeny(matches func(*Rule) bool) bool {
+	for i := range r.Rules {
+		if r.Rules[i].Effect.Denies() && matches(&r.Rules[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // GlobBeneath reports whether a glob could match inside dir. If so, moving dir
 // has to be judged by all that it holds.
 func (r *Resolved) GlobBeneath(dir string) bool {
 	folded := Fold(dir)
-	return slices.ContainsFunc(r.Rules, func(rule Rule) bool {
-		return rule.Glob != "" && rule.Effect.Denies() && (Within(folded, rule.folded) || Within(rule.folded, folded))
+	return r.anyDeny(func(rule *Rule) bool {
+		return rule.Glob != "" && (Within(folded, rule.folded) || Within(rule.folded, folded))
 	})
 }
 
@@ -231,6 +240,9 @@ func (r *Resolved) decideAddress(q Request) Decision {
 		return Decision{Why: "UDP is closed", Flag: "--net"}
 	case local && slices.Contains(r.Policy.AllowPorts, q.Port):
 		return Decision{Allowed: true, Why: "--allow-port"}
+	case local && (r.lists(q.Addr.Unmap().String(), q.Port) || r.lists("localhost", q.Port)):
+		// Clients reach loopback without the proxy.
+		return Decision{Allowed: true, Why: "--allow-host"}
 	case local:
 		return Decision{Why: "the host's services are closed", Flag: "--allow-port", Value: strconv.Itoa(int(q.Port))}
 	case len(r.hosts) > 0:

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 )
 
 // protectDefaults adds the default protected paths.
@@ -35,7 +36,7 @@ func (b *builder) protectDefaults() error {
 	}
 	var tops []string
 	for _, rule := range b.Rules {
-		if rule.Effect == Writable && rule.Source != FromTemp && rule.Glob == "" && !b.isDevice(rule.Path) && !slices.Contains(tops, rule.Path) {
+		if rule.Effect == Writable && rule.Source != FromTemp && !namesFiles(rule.Glob) && !b.isDevice(rule.Path) && !slices.Contains(tops, rule.Path) {
 			tops = append(tops, rule.Path)
 		}
 	}
@@ -54,6 +55,11 @@ func (b *builder) protectDefaults() error {
 		}
 	}
 	return nil
+}
+
+// namesFiles reports a glob such as notes.txt*, which cannot take in its whole folder.
+func namesFiles(glob string) bool {
+	return !strings.Contains(glob, "/") && strings.IndexAny(glob, "*?[{") > len(".git")
 }
 
 // protectTop protects what other tools run from a writable folder.
@@ -84,6 +90,9 @@ func (b *builder) protectTop(top string) error {
 			continue
 		}
 		sub := top + "/" + entry.Name()
+		if top == b.Workspace {
+			b.Folders = append(b.Folders, sub)
+		}
 		switch _, err := os.Lstat(sub + "/.git"); {
 		case err == nil:
 			if err := b.protectRepository(sub, false); err != nil {

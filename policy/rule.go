@@ -2,6 +2,7 @@ package policy
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -77,7 +78,7 @@ func (r *Rule) rank() int {
 		return math.MaxInt
 	}
 	rank := 4 * strings.Count(strings.TrimSuffix(r.Path, "/"), "/")
-	if r.Source == FromUser && r.Glob == "" {
+	if r.Source == FromUser {
 		rank += 2
 	}
 	if r.Effect.Denies() {
@@ -88,21 +89,22 @@ func (r *Rule) rank() int {
 
 // covers takes the path both as it is and folded, so that a scan folds it once.
 func (r *Rule) covers(path, folded string) bool {
-	base, glob := r.Path, r.Glob
-	if r.Effect.Denies() {
-		for i := range r.Except {
-			if r.Except[i].covers(path, folded) {
-				return false
-			}
-		}
-		base, glob, path = r.folded, Fold(glob), folded
+	if !r.Effect.Denies() {
+		return matches(path, r.Path, r.Glob)
 	}
-	if !Within(path, base) {
+	if !Within(folded, r.folded) || slices.ContainsFunc(r.Except, func(except Rule) bool { return except.covers(path, folded) }) {
 		return false
 	}
-	if glob == "" {
-		return true
+	// Folding a class such as [!a-z] narrows it, so the exact reading counts too.
+	return r.Glob == "" || matches(folded, r.folded, Fold(r.Glob)) || matches(path, r.Path, r.Glob)
+}
+
+// matches reports whether path, or a folder above it, is base joined with glob.
+func matches(path, base, glob string) bool {
+	if !Within(path, base) || glob == "" {
+		return Within(path, base)
 	}
+	glob = withinNames(glob)
 	rel := strings.TrimPrefix(path[len(base):], "/")
 	for end := len(rel); end > 0; end = strings.LastIndexByte(rel[:end], '/') {
 		if doublestar.MatchUnvalidated(glob, rel[:end]) {
@@ -112,12 +114,31 @@ func (r *Rule) covers(path, folded string) bool {
 	return false
 }
 
+// withinNames keeps a negated class from matching the separator, which the library allows.
+func withinNames(glob string) string {
+	for i, open := 0, false; i < len(glob); i++ {
+		switch c := glob[i]; {
+		case c == '\\':
+			i++
+		case c == '[' && !open:
+			if open = true; strings.HasPrefix(glob[i+1:], "!") || strings.HasPrefix(glob[i+1:], "^") {
+				// Escaped, a leading dash cannot make a range of the separator.
+				glob = glob[:i+2] + "/" + strings.Repeat(`\`, strings.Count(glob[i+2:min(i+3, len(glob))], "-")) + glob[i+2:]
+			}
+		case c == ']':
+			open = false
+		}
+	}
+	return glob
+}
+
 // Within reports whether path is dir or lies beneath it. Both must be clean.
 func Within(path, dir string) bool {
 	if dir == "/" {
 		return strings.HasPrefix(path, "/")
 	}
-	return strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/')
+	n := len(dir)
+	return (len(path) == n || len(path) > n && path[n] == '/') && path[:n] == dir
 }
 
 // Fold gives one spelling to names that differ only in case.

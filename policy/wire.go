@@ -3,9 +3,11 @@ package policy
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -162,12 +164,39 @@ func decodeJSON(flag, text string, into any) error {
 	if err == nil {
 		if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
 			err = errors.New("text follows the object")
+		} else {
+			err = checkKeys(json.NewDecoder(strings.NewReader(text)))
 		}
 	}
 	if err != nil {
 		return invalid("%s: %w: pass one whole JSON object, with only the fields that this sbx knows", flag, err)
 	}
 	return nil
+}
+
+// checkKeys refuses a repeated key, and one in another case: encoding/json would
+// let either replace a restriction. The text is known to be well formed.
+func checkKeys(d *json.Decoder) error {
+	open, _ := d.Token()
+	if open != json.Delim('{') && open != json.Delim('[') {
+		return nil
+	}
+	var keys []string
+	for d.More() {
+		if open == json.Delim('{') {
+			token, _ := d.Token()
+			key, _ := token.(string)
+			if key != Fold(key) || slices.Contains(keys, key) {
+				return fmt.Errorf("field %q is repeated, or not in lower case", key)
+			}
+			keys = append(keys, key)
+		}
+		if err := checkKeys(d); err != nil {
+			return err
+		}
+	}
+	_, err := d.Token()
+	return err
 }
 
 func (w *wirePolicy) policy() (Policy, error) {

@@ -4,11 +4,8 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -16,14 +13,6 @@ import (
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
-)
-
-const (
-	// maxWorkers bounds the calls that can block at once, on FIFOs or full
-	// sockets. Further calls wait their turn.
-	maxWorkers = 2048
-	// spareWorkers is how many idle threads are kept.
-	spareWorkers = 4
 )
 
 // Config is what a Broker works from.
@@ -66,7 +55,11 @@ type Broker struct {
 	procDir, ownFDs int
 	streams         []landlock.Stream
 
-	idle, workers atomic.Int32
+	pool
+
+	// granted are the folders that GrantFolders added to the floor.
+	granted map[inode]bool
+	spares  spares
 
 	// names is held from each check of a path to its act: shared by most, and
 	// alone by whatever moves a name or changes state that all threads share.
@@ -114,62 +107,6 @@ func (b *Broker) Close() {
 	b.names.Lock()
 	b.memory.removeAll()
 	b.ipc.removeAll()
-}
-
-func (b *Broker) addWorker() {
-	b.idle.Add(1)
-	b.workers.Add(1)
-	go func() {
-		defer b.workers.Add(-1)
-		if err := b.work(); err != nil {
-			b.Failed(err)
-		}
-	}()
-}
-
-// enlist gives the goroutine a thread of its own, with the command's
-// capabilities. The thread ends with the goroutine.
-func (b *Broker) enlist() error {
-	runtime.LockOSThread()
-	if err := b.Capabilities.Apply(); err != nil {
-		return fmt.Errorf("drop the broker's capabilities: %w", err)
-	}
-	return nil
-}
-
-func (b *Broker) work() (err error) {
-	if err := b.enlist(); err != nil {
-		return err
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the broker panicked: %v", cause)
-		}
-	}()
-	c := &call{Broker: b, diag: -1}
-	defer c.closeDiag()
-	for {
-		switch err := b.listener.Receive(&c.Request); {
-		case errors.Is(err, unix.ENOENT) && b.listener.Orphaned():
-			return nil
-		case errors.Is(err, unix.ENOENT):
-			continue
-		case err != nil:
-			return fmt.Errorf("receive a system call: %w", err)
-		}
-		// A call that waits to be received can be interrupted by a signal, and
-		// this one may block, so another thread has to be listening.
-		if b.idle.Add(-1) == 0 && b.workers.Load() < maxWorkers {
-			b.addWorker()
-		}
-		c.serve()
-		if b.idle.Add(1) > spareWorkers {
-			if b.idle.Add(-1) > 0 {
-				return nil
-			}
-			b.idle.Add(1)
-		}
-	}
 }
 
 // share takes names for an act that may run beside others.

@@ -48,8 +48,11 @@ type call struct {
 	approved []policy.Request
 	// record is kept on kernels that can interrupt the call.
 	record *record
-	diag   int
-	buf    [unix.PathMax]byte
+	// pidfd is kept from the last call of the thread pidfdOf, if that is not 0.
+	pidfd   int
+	pidfdOf uint32
+	diag    int
+	buf     [unix.PathMax]byte
 }
 
 func (c *call) serve() {
@@ -234,11 +237,7 @@ func (c *call) raise(signal unix.Signal) {
 
 // pin opens what a descriptor of the caller refers to, by path only.
 func (c *call) pin(fd int) (int, error) {
-	link := "/cwd"
-	if fd != unix.AT_FDCWD {
-		link = "/fd/" + strconv.Itoa(fd)
-	}
-	pinned, err := c.hold(unix.Openat(c.procDir, strconv.Itoa(int(c.TID))+link, unix.O_PATH|unix.O_CLOEXEC, 0))
+	pinned, err := c.hold(unix.Openat(c.procDir, c.linkOf(fd), unix.O_PATH|unix.O_CLOEXEC, 0))
 	if err == unix.ENOENT {
 		err = unix.EBADF
 	}
@@ -247,6 +246,13 @@ func (c *call) pin(fd int) (int, error) {
 
 // borrow copies a descriptor of the caller: the same open file, flags and all.
 func (c *call) borrow(fd int) (int, error) {
+	// A pidfd stays with its thread, so one whose id was reused just fails.
+	if c.pidfdOf == c.TID && c.Kernel.ThreadPidfds {
+		if copied, err := c.hold(unix.PidfdGetfd(c.pidfd, fd, 0)); err == nil {
+			return copied, nil
+		}
+	}
+	c.closePidfd()
 	pid, flags := int(c.TID), unix.PIDFD_THREAD
 	if !c.Kernel.ThreadPidfds {
 		pid, _ = c.pid() // pidfd_open refuses 0
@@ -256,8 +262,15 @@ func (c *call) borrow(fd int) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	defer unix.Close(pidfd)
+	c.pidfd, c.pidfdOf = pidfd, c.TID
 	return c.hold(unix.PidfdGetfd(pidfd, fd, 0))
+}
+
+func (c *call) closePidfd() {
+	if c.pidfdOf != 0 {
+		_ = unix.Close(c.pidfd)
+	}
+	c.pidfdOf = 0
 }
 
 // give hands the caller a descriptor, and returns its number there.

@@ -10,8 +10,9 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// Calls that add, move or remove a name are never continued, even where the
-// floor would allow them: the lock on names then covers every such change.
+// Renames, links and symlinks are never continued, even where the floor would
+// allow them: only they can make a path lead somewhere else, and the lock on
+// names has to cover that.
 
 // mayChange judges a change to the name at path. With fresh, the act fails if the name exists.
 func (c *call) mayChange(op policy.Op, path string, fresh bool) error {
@@ -52,7 +53,7 @@ func (c *call) makeLocked(p place, op policy.Op, act func() error) error {
 			return unix.EEXIST
 		case found != unix.ENOENT:
 			return found
-		case p.slashes != "" && op != policy.Mkdir, isGone(p.dir):
+		case p.slashes != "" && op != policy.Mkdir, isGone(p.dir), policy.Within(path, "/proc"):
 			return unix.ENOENT
 		}
 		return err
@@ -70,7 +71,7 @@ func isGone(dir int) bool {
 }
 
 // asKernelWould returns errno, unless the folder cannot even be searched.
-func (c *call) asKernelWould(p place, errno unix.Errno) error {
+func (c *call) asKernelWould(p place, errno error) error {
 	if _, err := (place{dir: p.dir, name: "."}).lstat(); err != nil {
 		return err
 	}
@@ -78,8 +79,8 @@ func (c *call) asKernelWould(p place, errno unix.Errno) error {
 }
 
 func (c *call) mkdir(n name, mode uint32) error {
-	p, err := c.placeOf(n)
-	if err != nil {
+	p, err := c.placeUnlessFloor(n, false)
+	if err != nil || c.mkdirFromSpare(p, mode) {
 		return err
 	}
 	return c.make(p, policy.Mkdir, true, func() error { return unix.Mkdirat(p.dir, p.last(), mode) })
@@ -146,7 +147,7 @@ func (c *call) link(from, to name, flags int) error {
 		// A second name would make the file as writable as that name is. EXDEV
 		// has tools fall back to a copy, as they do under Landlock alone.
 		own := c.memory.owns(c.Policy, source.path) || source.nameless() && isSharedEntry(c.Policy, source.path)
-		err := c.mayTouch(policy.Request{Op: policy.SetMetadata, Path: source.path, Own: own})
+		err := c.may(policy.Request{Op: policy.SetMetadata, Path: source.path, Own: own})
 		var denied *denial
 		if errors.As(err, &denied) {
 			switch _, found := p.lstat(); {
@@ -159,6 +160,9 @@ func (c *call) link(from, to name, flags int) error {
 		}
 		if err != nil {
 			return err
+		}
+		if path, _ := c.pathTo(p); c.opensSocket(&source.stat, source.path, path) {
+			return unix.EXDEV
 		}
 		return unix.Linkat(unix.AT_FDCWD, linkTo(source.fd), p.dir, p.last(), unix.AT_SYMLINK_FOLLOW)
 	})
@@ -176,7 +180,7 @@ func (c *call) unlink(n name, flags int) error {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return unix.EINVAL
 	}
-	p, err := c.placeOf(n)
+	p, err := c.placeUnlessFloor(n, false)
 	if err != nil {
 		return err
 	}
@@ -189,10 +193,15 @@ func (c *call) unlink(n name, flags int) error {
 		return err
 	}
 	if err := c.mayChange(policy.Remove, path, false); err != nil {
-		if _, found := p.lstat(); found != nil {
+		switch st, found := p.lstat(); {
+		case found != nil:
 			return found
+		case p.slashes == "" || flags != 0:
+			return err
+		case kind(&st) == unix.S_IFDIR:
+			return unix.EISDIR
 		}
-		return err
+		return unix.ENOTDIR
 	}
 	if err := unix.Unlinkat(p.dir, p.last(), flags); err != nil {
 		return err

@@ -25,7 +25,7 @@ func (c *call) exec(s subject, argv uint64) error {
 		return errContinue // it will fail, as most steps of a PATH search do
 	}
 	if !f.nameless() {
-		if err := c.mayTouch(policy.Request{Op: policy.Read, Path: f.path}); err != nil {
+		if err := c.may(policy.Request{Op: policy.Read, Path: f.path}); err != nil {
 			return err
 		}
 	}

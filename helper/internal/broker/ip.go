@@ -227,8 +227,16 @@ func (c *call) judgeIP(s socket, a address, number int) (address, error) {
 	if to.Addr().IsLoopback() {
 		return a, nil // resolvers do this to sort their results, and a mute socket stays mute
 	}
-	return a, c.may(q)
+	err := c.may(q)
+	if isDenial(err) && (slices.Contains(routeProbes[:], to.Port()) || c.mutesUDP() && isOnHost(to.Addr())) {
+		return nil, unix.EACCES // not worth a line
+	}
+	return a, err
 }
+
+// routeProbes are the ports to which programs connect a UDP socket only to learn
+// their own address: glibc's, the common idiom's and musl's.
+var routeProbes = [...]uint16{0, 80, 65535}
 
 // disconnectUDP puts back the pin, which disconnecting undoes. In between, a
 // filter that the command cannot take off drops whatever arrives.
@@ -257,6 +265,13 @@ func (c *call) judgeTCP(s socket, a address, to netip.AddrPort) error {
 	release := c.share()
 	cookie, err := c.findTCP(to, netip.AddrPortFrom(to.Addr(), 0))
 	q.Own = err == nil && c.tcp.listens(cookie) && !c.sharesWithOutside(to)
+	if q.Own && to.Addr().Is6() && !to.Addr().IsLoopback() {
+		// IPv6 has no route to it on loopback, but a wildcard server is on ::1 too.
+		to = netip.AddrPortFrom(netip.IPv6Loopback(), to.Port())
+		if same, _ := c.findTCP(to, netip.AddrPortFrom(to.Addr(), 0)); same == cookie && !c.sharesWithOutside(to) {
+			copy(a[8:], to.Addr().AsSlice())
+		}
+	}
 	release()
 	if err == unix.ENOENT {
 		// A server may yet appear on that port, but never on port 0. The kernel

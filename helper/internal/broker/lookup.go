@@ -54,7 +54,11 @@ func (c *call) placeOf(n name) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	dir, err := c.start(n.dir, path)
+	return c.placeAt(n.dir, path)
+}
+
+func (c *call) placeAt(dirfd int, path string) (place, error) {
+	dir, err := c.start(dirfd, path)
 	if err != nil {
 		return place{}, err
 	}
@@ -256,19 +260,25 @@ func (c *call) pathTo(p place) (string, error) {
 type file struct {
 	fd   int
 	stat unix.Stat_t
-	path string
+	// path is where it is or, if unlinked is set, where it was.
+	path     string
+	unlinked bool
 }
 
 // nameless reports a file that no path leads to: a pipe, a socket, a memory
 // file, or one whose last link is gone.
 func (f *file) nameless() bool {
-	return !strings.HasPrefix(f.path, "/") || f.stat.Nlink == 0 && strings.HasSuffix(f.path, deleted)
+	return !strings.HasPrefix(f.path, "/") || f.unlinked && f.stat.Nlink == 0
 }
 
 func (c *call) describe(fd int) (f file, err error) {
 	f.fd = fd
 	if f.path, err = c.pathOf(fd); err == nil {
 		f.stat, err = fstat(fd)
+	}
+	// A real name can end in the kernel's mark too.
+	if was, marked := strings.CutSuffix(f.path, deleted); marked && !isAt(fd, f.path) {
+		f.path, f.unlinked = was, true
 	}
 	return f, err
 }

@@ -4,6 +4,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -74,7 +75,7 @@ func (c *call) alter(s subject, act func(f *file) error) error {
 		return err
 	}
 	own := f.nameless() || c.memory.owns(c.Policy, f.path) || c.terminals.owns(&f.stat) || c.Policy.Policy.Waives(policy.Metadata)
-	if err := c.mayTouch(policy.Request{Op: policy.SetMetadata, Path: f.path, Own: own}); err != nil {
+	if err := c.may(policy.Request{Op: policy.SetMetadata, Path: f.path, Own: own}); err != nil {
 		return err
 	}
 	return act(&f)
@@ -145,11 +146,17 @@ func (c *call) setTimes(n name, times []unix.Timespec, flags int) error {
 		return unix.EINVAL
 	}
 	err := c.alter(s, func(f *file) error { return unix.UtimesNanoAt(f.fd, "", times, unix.AT_EMPTY_PATH) })
-	var denied *denial
-	if errors.As(err, &denied) && times == nil && c.decide(policy.Request{Op: policy.Write, Path: denied.request.Path}).Allowed {
+	switch denied, ok := errors.AsType[*denial](err); {
+	case ok && slices.ContainsFunc(times, isBadTime):
+		return unix.EINVAL
+	case ok && times == nil && c.decide(policy.Request{Op: policy.Write, Path: denied.request.Path}).Allowed:
 		return nil // scripts touch /dev/null, whose times mean nothing
 	}
 	return err
+}
+
+func isBadTime(t unix.Timespec) bool {
+	return (t.Nsec < 0 || t.Nsec >= 1e9) && t.Nsec != unix.UTIME_NOW && t.Nsec != unix.UTIME_OMIT
 }
 
 func (c *call) xattrName() (string, error) {

@@ -53,7 +53,13 @@ func (c *call) open(n name, flags int, mode uint32) (int, error) {
 	if o.has(unix.O_CREAT|unix.O_DIRECTORY) || o.has(tmpFile) && (!o.has(unix.O_DIRECTORY) || o.flags&unix.O_ACCMODE == unix.O_RDONLY) {
 		return 0, unix.EINVAL
 	}
-	p, err := c.placeOf(n)
+	var p place
+	var err error
+	if o.floorCanJudge() && !o.has(tmpFile) {
+		p, err = c.placeUnlessFloor(n, !o.has(unix.O_CREAT|unix.O_EXCL))
+	} else {
+		p, err = c.placeOf(n)
+	}
 	if err == unix.EPERM && o.floorCanJudge() {
 		return 0, errContinue // a program that may not be read cannot be looked into
 	} else if err != nil {
@@ -224,6 +230,12 @@ func (o opening) reopen(pinned int) (int, error) {
 
 // again opens a pinned file that has been judged.
 func (o opening) again(f *file) (int, error) {
+	if kind(&f.stat) == unix.S_IFDIR && o.has(unix.O_NOFOLLOW) {
+		// This way the flag stays on the descriptor, if the folder can be searched.
+		if fd, err := o.perform(f.fd, ".", o.flags, 0, &f.stat); err == nil {
+			return fd, nil
+		}
+	}
 	return o.perform(o.ownFDs, strconv.Itoa(f.fd), o.flags&^unix.O_NOFOLLOW, 0, &f.stat)
 }
 
@@ -251,7 +263,7 @@ func (o opening) judge(f *file) error {
 	if o.writes() {
 		q.Op, q.Own = policy.Write, o.memory.owns(o.Policy, f.path) || o.isOwnSetting(f.path)
 	}
-	if err := o.mayTouch(q); err != nil {
+	if err := o.may(q); err != nil {
 		return err
 	}
 	if rule := o.decide(q).Rule; isDevice && (rule == nil || !policy.Within(rule.Path, "/dev") || policy.Within(f.path, "/dev/shm")) {
@@ -305,7 +317,7 @@ func (c *call) truncate(n name, length int64) error {
 	}
 	own := f.nameless() && strings.HasPrefix(f.path, "/memfd:") || c.memory.owns(c.Policy, f.path) ||
 		opening{call: c, flags: unix.O_WRONLY}.isStream(&f.stat)
-	if err := c.mayTouch(policy.Request{Op: policy.Write, Path: f.path, Own: own}); err != nil {
+	if err := c.may(policy.Request{Op: policy.Write, Path: f.path, Own: own}); err != nil {
 		return err
 	}
 	var limit unix.Rlimit
@@ -314,18 +326,4 @@ func (c *call) truncate(n name, length int64) error {
 		return unix.EFBIG
 	}
 	return unix.Truncate(linkTo(f.fd), length)
-}
-
-// mayTouch is may for a path that the kernel printed for a file. It marks one
-// whose link is gone with a suffix that a real name can have too, so both
-// readings must be allowed.
-func (c *call) mayTouch(q policy.Request) error {
-	if was, ok := strings.CutSuffix(q.Path, deleted); ok {
-		former := q
-		former.Path = was
-		if err := c.may(former); err != nil {
-			return err
-		}
-	}
-	return c.may(q)
 }

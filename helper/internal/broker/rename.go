@@ -30,7 +30,7 @@ func (c *call) rename(fromName, toName name, flags uint) error {
 		return err
 	}
 	if to.place, err = c.placeOf(toName); err != nil {
-		return err
+		return c.asKernelWould(from.place, err)
 	}
 	act := func() error { return unix.Renameat2(from.dir, from.last(), to.dir, to.last(), flags) }
 	if from.special() || to.special() {
@@ -80,10 +80,19 @@ func failedRename(from, to *end, flags uint, last error) error {
 		return unix.EXDEV
 	case from.found != nil:
 		return from.found
-	case to.found != nil && (to.found != unix.ENOENT || flags&unix.RENAME_EXCHANGE != 0):
+	case to.found != nil && (to.found != unix.ENOENT || flags&unix.RENAME_EXCHANGE != 0 || policy.Within(to.path, "/proc")):
 		return to.found
 	case to.found == nil && flags&unix.RENAME_NOREPLACE != 0:
 		return unix.EEXIST
+	case kind(&from.stat) != unix.S_IFDIR && (from.slashes != "" || to.slashes != "" && flags&unix.RENAME_EXCHANGE == 0),
+		flags&unix.RENAME_EXCHANGE != 0 && kind(&to.stat) != unix.S_IFDIR && to.slashes != "":
+		return unix.ENOTDIR
+	case from.path == to.path:
+		return nil
+	case policy.Within(to.path, from.path), policy.Within(from.path, to.path) && flags&unix.RENAME_EXCHANGE != 0:
+		return unix.EINVAL
+	case policy.Within(from.path, to.path):
+		return unix.ENOTEMPTY
 	}
 	return last
 }
@@ -106,6 +115,9 @@ func (c *call) mayMove(from, to *end) error {
 	if err := c.mayChange(arrival(&from.stat), to.path, to.found != nil); err != nil {
 		return err
 	}
+	if c.opensSocket(&from.stat, from.path, to.path) {
+		return unix.EXDEV
+	}
 	if kind(&from.stat) != unix.S_IFDIR || !c.globBeneath(from.path) && !c.globBeneath(to.path) {
 		return nil
 	}
@@ -115,6 +127,12 @@ func (c *call) mayMove(from, to *end) error {
 		return unix.EXDEV
 	}
 	return c.mayMoveAll(from.place, from.path, to.path)
+}
+
+// opensSocket reports a move that could give a host's socket a name that the policy allows.
+func (c *call) opensSocket(st *unix.Stat_t, from, to string) bool {
+	named := func(path string) bool { return c.decide(policy.Request{Op: policy.ConnectUnix, Path: path}).Allowed }
+	return (kind(st) == unix.S_IFSOCK || kind(st) == unix.S_IFDIR) && named(to) && !named(from)
 }
 
 func (c *call) globBeneath(dir string) bool { return c.Policy.GlobBeneath(dir) }

@@ -22,7 +22,10 @@ func Read(pid int, name string) (string, error) {
 		if n <= 0 {
 			return string(text), err
 		}
-		text = append(text, buf[:n]...)
+		// status comes in one piece if it fits, and is read for many calls.
+		if text = append(text, buf[:n]...); n < len(buf) && name == "status" {
+			return string(text), nil
+		}
 	}
 }
 

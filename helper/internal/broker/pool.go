@@ -1,0 +1,118 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// maxWorkers bounds the calls that can block at once, on FIFOs or full
+	// sockets. Further calls wait their turn.
+	maxWorkers = 2048
+	// spareWorkers is how many idle threads are kept.
+	spareWorkers = 4
+	// busyAfter is the number of calls from which tuning for throughput pays.
+	busyAfter = 64
+	restFor   = 2 * time.Millisecond
+)
+
+// pool counts the threads that answer calls.
+type pool struct {
+	workers, idle, resting atomic.Int32
+	// streak counts the latest calls that all came from caller.
+	calls, streak atomic.Int64
+	caller        atomic.Uint32
+}
+
+func (b *Broker) addWorker() {
+	b.idle.Add(1)
+	b.workers.Add(1)
+	go func() {
+		defer b.workers.Add(-1)
+		if err := b.work(); err != nil {
+			b.Failed(err)
+		}
+	}()
+}
+
+// enlist gives the goroutine a thread of its own, with the command's
+// capabilities. The thread ends with the goroutine.
+func (b *Broker) enlist() error {
+	runtime.LockOSThread()
+	if err := b.Capabilities.Apply(); err != nil {
+		return fmt.Errorf("drop the broker's capabilities: %w", err)
+	}
+	return nil
+}
+
+func (b *Broker) work() (err error) {
+	if err := b.enlist(); err != nil {
+		return err
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the broker panicked: %v", cause)
+		}
+	}()
+	c := &call{Broker: b, diag: -1}
+	defer c.closeDiag()
+	defer c.closePidfd()
+	for {
+		switch err := b.listener.Receive(&c.Request); {
+		case errors.Is(err, unix.ENOENT) && b.listener.Orphaned():
+			return nil
+		case errors.Is(err, unix.ENOENT):
+			continue
+		case err != nil:
+			return fmt.Errorf("receive a system call: %w", err)
+		}
+		b.received(c.TID)
+		c.serve()
+		if !b.finished() {
+			return nil
+		}
+	}
+}
+
+// received makes sure that another thread is listening: a call that waits to be
+// received can be interrupted by a signal, and this one may block.
+func (b *Broker) received(tid uint32) {
+	if b.calls.Add(1) == busyAfter {
+		// With no idle processor, Go's monitor takes each one away from a
+		// worker in the kernel, at the cost of several wake-ups a call.
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareWorkers)
+	}
+	if b.caller.Swap(tid) != tid {
+		b.streak.Store(0)
+	}
+	b.streak.Add(1)
+	if b.idle.Add(-1) == 0 && b.resting.Load() == 0 && b.workers.Load() < maxWorkers {
+		b.addWorker()
+	}
+}
+
+// finished reports whether the worker is still needed.
+func (b *Broker) finished() bool {
+	if b.idle.Load()+b.resting.Load() >= spareWorkers {
+		return false
+	}
+	// The kernel wakes every listening thread for each call. While a single
+	// caller keeps one of them busy, the others only look in from time to time.
+	if b.streak.Load() > busyAfter && b.idle.Load() > 0 {
+		b.resting.Add(1)
+		for seen := int64(0); seen != b.calls.Load() && b.streak.Load() > busyAfter; {
+			seen = b.calls.Load()
+			_ = unix.Nanosleep(&unix.Timespec{Nsec: int64(restFor)}, nil)
+		}
+		b.resting.Add(-1)
+	}
+	b.idle.Add(1)
+	return true
+}
