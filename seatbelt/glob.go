@@ -204,7 +204,7 @@ func class(tok string, deny bool) string {
 		name := string(c)
 		switch {
 		case deny:
-			return doublestar.MatchUnvalidated(policy.Fold(tok), policy.Fold(name))
+			return c != '/' && (doublestar.MatchUnvalidated(policy.Fold(tok), policy.Fold(name)) || doublestar.MatchUnvalidated(tok, name))
 		case negated:
 			// If Seatbelt ignores case, the A in [!a] would let a in.
 			return c != '/' && doublestar.MatchUnvalidated(tok, strings.ToLower(name)) && doublestar.MatchUnvalidated(tok, strings.ToUpper(name))
