@@ -6,6 +6,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/proxy"
 	"github.com/sbx/sbx/policy"
@@ -14,11 +17,14 @@ import (
 // startProxy serves the allowlist on loopback until the helper exits. It
 // returns the port, and the command's environment with the proxy in it.
 func startProxy(m *monitor, helperEnv, commandEnv []string, admit func(net.Conn) bool) (uint16, []string, error) {
-	server, err := proxy.New(proxy.Config{Env: helperEnv, Decide: m.decide, Refused: m.denials.Add})
+	server, err := proxy.New(proxy.Config{Env: helperEnv, Decide: m.decide, Refused: m.refused, Credentials: m.policy.Policy.Credentials})
 	if err != nil {
 		return 0, nil, err
 	}
-	var plain net.ListenConfig
+	if commandEnv, err = server.CredentialEnv(commandEnv, m.policy.Scratch); err != nil {
+		return 0, nil, err
+	}
+	plain := net.ListenConfig{Control: unpaced}
 	plain.SetMultipathTCP(false) // a connection is admitted by its one pair of addresses
 	listener, err := plain.Listen(context.Background(), "tcp4", "127.0.0.1:0")
 	if err != nil {
@@ -27,6 +33,14 @@ func startProxy(m *monitor, helperEnv, commandEnv []string, admit func(net.Conn)
 	go server.Serve(guardedListener{listener, admit}) //nolint:errcheck // without it the command has no way out, which is safe
 	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	return port, proxy.Env(commandEnv, port), nil
+}
+
+// unpaced gives the proxy's connections the congestion control that every user
+// may choose. A system's BBR would pace them by timers, which only slows loopback.
+func unpaced(_, _ string, socket syscall.RawConn) error {
+	return socket.Control(func(fd uintptr) {
+		_ = unix.SetsockoptString(int(fd), unix.SOL_TCP, unix.TCP_CONGESTION, "reno") // it only affects speed
+	})
 }
 
 // guardedListener keeps other local programs from using the proxy, and with it
