@@ -24,7 +24,7 @@ type sandbox struct {
 }
 
 func newSandbox(r *policy.Resolved, helperEnv []string, _ *supervisor) (box *sandbox, err error) {
-	if err := CheckSeatbelt(r.Policy); err != nil {
+	if err := checkSeatbelt(r.Policy); err != nil {
 		return nil, err
 	}
 	if !exists(seatbelt.Executable) {
@@ -40,6 +40,23 @@ func newSandbox(r *policy.Resolved, helperEnv []string, _ *supervisor) (box *san
 	}
 	box.profile, err = seatbelt.Compile(r, options)
 	return box, err
+}
+
+// checkSeatbelt refuses what the helper can do only on Linux. What a profile
+// cannot do is refused by seatbelt.Compile.
+func checkSeatbelt(p policy.Policy) error {
+	for _, setting := range []struct {
+		used      bool
+		name, why string
+	}{
+		{p.Ask, "--ask", "Seatbelt cannot hold a call for an answer"},
+		{len(p.Credentials) > 0, "credentials", "the proxy cannot tell the command from other local programs"},
+	} {
+		if setting.used {
+			return fmt.Errorf("%w: %s cannot be enforced on macOS, where %s: drop it", policy.ErrInvalid, setting.name, setting.why)
+		}
+	}
+	return nil
 }
 
 // terminal returns the path of the terminal behind a standard stream, or "".
@@ -78,14 +95,6 @@ func (box *sandbox) start(c command) (int, error) {
 	}
 	c.Path, c.Args = seatbelt.Executable, slices.Concat([]string{seatbelt.Executable}, box.profile.Args(program, c.Args[1:]))
 	return startBare(c)
-}
-
-func realPath(path string) (string, error) {
-	path, err := Absolute(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 // closeInherited keeps from the command whatever the caller left open, which

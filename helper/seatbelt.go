@@ -16,23 +16,6 @@ import (
 
 // This file holds what is known of sandbox-exec and needs no Mac to be tested.
 
-// CheckSeatbelt refuses the settings that need Linux's broker.
-func CheckSeatbelt(p policy.Policy) error {
-	for _, setting := range []struct {
-		used      bool
-		name, why string
-	}{
-		{len(p.DenyCommands) > 0, "deny_command", "sbx does not see the programs that the command starts"},
-		{p.Ask, "--ask", "Seatbelt cannot hold a call for an answer"},
-		{len(p.Credentials) > 0, "credentials", "the proxy cannot tell the command from other local programs"},
-	} {
-		if setting.used {
-			return fmt.Errorf("%w: %s cannot be enforced on macOS, where %s: drop it", policy.ErrInvalid, setting.name, setting.why)
-		}
-	}
-	return nil
-}
-
 // Bare is a command under sandbox-exec, with no helper behind it.
 type Bare struct {
 	// Args are those of seatbelt.Executable.
