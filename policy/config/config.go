@@ -150,13 +150,14 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 	if err != nil {
 		return nil, err
 	}
-	given := settings{Policy: from.Flags}
-	for _, layer := range append(layers, given.entries(&file{role: flags})) {
+	for _, layer := range append(layers, flagEntries(from.Flags)) {
 		s.apply(layer)
 	}
-	projects := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.role != projectFile })
-	for _, f := range projects {
-		leftOut := s.narrow(f, projects, env)
+	for _, f := range files {
+		if f.role != projectFile {
+			continue
+		}
+		leftOut := s.narrow(f, env)
 		if f.untrusted && slices.ContainsFunc(f.profiles, func(p profile) bool { return p.name == name }) {
 			leftOut = append(leftOut, "profiles")
 		}

@@ -120,7 +120,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"[[services]]\nname = 'a'\ncommand = 'b'":     ":1: services has no port",
 		"[credentials]\nA = 'a.test'":                 ":2: bad value for A",
 		"[router]\na = { profile = 'b' }":             ":2: unknown profile",
-		"[router.a]\nprofile='standard'\naproval=1":   `is "approval"`,
+		"[router.a]\nprofile='standard'\napprove=1":   `is "approval"`,
 		"[read]\npattern = []":                        `is "patterns"`,
 		"#\n# caf\xe9":                                ":2: this is not UTF-8",
 		strings.Repeat("#", maxFileBytes+1):           "over 1 MB",

@@ -5,17 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/joho/godotenv"
-
 	"github.com/sbx/sbx/policy"
 )
-
-// variable is one assignment of an env file.
-type variable struct {
-	name, value string
-	// secret is set on what looks like a credential, or was made from one.
-	secret bool
-}
 
 // EnvFiles returns p with the variables of env files added, and the files
 // protected. Relative names are taken from the workspace. Variables that look
@@ -101,93 +92,4 @@ func steers(name string, host environ) bool {
 	// A path such as $KUBECONFIG is hidden only while the variable points at it.
 	value := host.get(name)
 	return filepath.IsAbs(value) && slices.Contains(policy.Policy{}.HelperEnv([]string{name + "=" + value}), name+"="+value)
-}
-
-// maxEnvBytes bounds a file's values after expansion. Linux takes no longer variable.
-const maxEnvBytes = 128 << 10
-
-// parseEnv hands godotenv one assignment at a time, since its errors have no
-// line and quote the values, and its expansion has no bound.
-func parseEnv(name, text string) (variables []variable, _ error) {
-	known := map[string]variable{}
-	at, size := place{name, 1}, 0
-	for text != "" {
-		statement := nextStatement(text)
-		v, ok := parseStatement(statement, known)
-		if !ok {
-			return nil, at.errorf("this is no assignment: write NAME=VALUE, and close its quotes")
-		}
-		if size += len(v.value); size > maxEnvBytes {
-			return nil, at.errorf("the values come to over 128 KB: pass large data in a file")
-		}
-		if v.name != "" {
-			known[v.name] = v
-			if variables = append(variables, v); len(variables) > maxEntries {
-				return nil, at.errorf("the file has over %d variables: shorten it", maxEntries)
-			}
-		}
-		at.line += strings.Count(statement, "\n")
-		text = text[len(statement):]
-	}
-	return variables, nil
-}
-
-// nextStatement returns the first line, or the lines that a quoted value spans.
-func nextStatement(text string) string {
-	end := strings.IndexAny(text, "=:#\n")
-	if end < 0 {
-		return text
-	}
-	if value := strings.TrimLeft(text[end+1:], " \t"); strings.IndexByte("=:", text[end]) >= 0 && value != "" && (value[0] == '"' || value[0] == '\'') {
-		end = len(text) - len(value) + 1
-		for end < len(text) && (text[end] != value[0] || text[end-1] == '\\') {
-			end++
-		}
-	}
-	if n := strings.IndexByte(text[end:], '\n'); n >= 0 {
-		return text[:end+n+1]
-	}
-	return text
-}
-
-// parseStatement returns no name for a blank line or a comment.
-func parseStatement(statement string, known map[string]variable) (v variable, ok bool) {
-	if trimmed := strings.TrimSpace(statement); trimmed == "" || trimmed[0] == '#' {
-		return v, true
-	}
-	head, value, _ := strings.Cut(statement, "=")
-	if trimmed := strings.TrimLeft(value, " \t"); trimmed != value && strings.HasPrefix(trimmed, "#") && !strings.Contains(head, ":") {
-		// godotenv would take the comment for the value.
-		statement = head + "=\n"
-	}
-	parsed, err := godotenv.Unmarshal(statement)
-	if err != nil || len(parsed) != 1 {
-		return v, false
-	}
-	for name := range parsed {
-		v.name = name
-	}
-	// Each variable that it may refer to is set to its own name between NULs,
-	// so that godotenv marks where it expands. The host's are never asked.
-	var marks strings.Builder
-	for _, after := range strings.Split(statement, "$")[1:] {
-		after = strings.TrimLeft(after, "({")
-		if name := after[:len(after)-len(strings.TrimLeft(after, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"))]; known[name].name != "" {
-			marks.WriteString(name + "='\x00" + name + "\x00'\n")
-		}
-	}
-	// An empty mark keeps godotenv from trimming an escaped quote at the end.
-	parsed, err = godotenv.Unmarshal(marks.String() + strings.ReplaceAll(statement, `\"`, "\\\"\x00\x00"))
-	var expanded strings.Builder
-	for i, part := range strings.Split(parsed[v.name], "\x00") {
-		if i%2 == 1 {
-			part, v.secret = known[part].value, v.secret || known[part].secret
-		}
-		if expanded.Len() <= maxEnvBytes {
-			expanded.WriteString(part)
-		}
-	}
-	v.value = expanded.String()
-	v.secret = v.secret || looksSecret(v.name, v.value)
-	return v, err == nil && v.name != "" && !strings.ContainsAny(v.name, " \t")
 }

@@ -3,10 +3,13 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/joho/godotenv"
 
 	"github.com/sbx/sbx/policy"
 )
@@ -26,10 +29,23 @@ H=$FROM_HOST
 I: yaml
 J=it's`
 	t.Setenv("FROM_HOST", "CANARY")
-	for _, text := range texts(text, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")+"\r\n\r\n") {
+	for _, text := range texts(text, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")+"\r\n\r\n", strings.ReplaceAll(text, "\n", "\r")) {
 		f := newFixture(t)
 		f.Env, f.EnvFiles = append(f.Env, "FROM_HOST=CANARY"), texts(f.write("env", text))
 		f.want(policy.Policy{Env: texts("A=1", "B=two words", "C=$A stays", "D=1+1\n$A", "E=two\nlines", "F=", `G=say "hi"`, "H=", "I=yaml", "J=it's")})
+	}
+}
+
+func TestEnvFileAgreesWithGodotenv(t *testing.T) {
+	for _, value := range words(3, "a", "é", "$A.", "${A}", "$NONE.", `\$A`, "$.", "=", "b#", "b c", "/b") {
+		for _, line := range texts("B=%s", "B = %s # note", `export B="%s"`, `B="%s\n\"\\." # note`, "B='%s\n'", "B: %s") {
+			text := "A=1\n" + fmt.Sprintf(line, value) + "\n"
+			want, err1 := godotenv.Unmarshal(text)
+			got, err2 := parseEnv("f", text)
+			if err1 != nil || err2 != nil || len(got) != 2 || got[1].value != want["B"] {
+				t.Fatalf("%q: got %+v, %v; want %q, %v", text, got, err2, want, err1)
+			}
+		}
 	}
 }
 
@@ -50,6 +66,8 @@ func TestEnvFileFaultsQuoteNoValue(t *testing.T) {
 		"A=1\nCANARY\nB=CANARY":    ":2: ",
 		"A=1\nCANARY":              ":2: ",
 		"A='x\ny'\nB=\"CANARY\nC=": ":3: ",
+		"A=${B:-CANARY}":           ":1: ",
+		"A='a' CANARY":             ":1: ",
 		"A B=CANARY":               ":1: ",
 		"A=CANARY\n" + strings.Repeat("A=$A$A$A$A\n", 40): "over 128 KB",
 	} {

@@ -62,8 +62,9 @@ func escape(text, special string) string {
 // maxDoubleStars bounds forgiaGlobs, whose result can double with each.
 const maxDoubleStars = 4
 
+// forgiaPaths keeps the order, since for both programs an exception lifts only what comes before it.
 func forgiaPaths(k *key, patterns []entry) (rules []entry, _ error) {
-	for i, e := range patterns {
+	for _, e := range patterns {
 		pattern, except := strings.CutPrefix(e.value.(string), "!")
 		if pattern == "" || strings.Count(pattern, "**") > maxDoubleStars {
 			return nil, e.place().errorf("the pattern is empty, or has ** over %d times: simplify it", maxDoubleStars)
@@ -74,16 +75,6 @@ func forgiaPaths(k *key, patterns []entry) (rules []entry, _ error) {
 			}
 			if except {
 				glob = "!" + glob
-			} else {
-				// The last match wins, so a denial ends an exception that it covers.
-				rules = slices.DeleteFunc(rules, func(earlier entry) bool {
-					text := earlier.value.(string)
-					return text[0] == '!' && doublestar.MatchUnvalidated(glob, text[1:])
-				})
-			}
-			// No exception lifts a plain path, so an earlier one cannot reach into this folder.
-			if dir, ok := strings.CutSuffix(glob, "/**/*"); ok && dir != "" && !isGlob(dir) && !slices.ContainsFunc(patterns[i:], entry.isException) {
-				glob = dir
 			}
 			rules = append(rules, entry{k, glob, e.from, e.line})
 		}

@@ -40,8 +40,6 @@ const (
 	whenOn
 	whenOff
 	whenLower
-	// asDenial is always, but for exceptions that could lift the globs of another source.
-	asDenial
 	// asAllowlist is when it takes the place of an open network.
 	asAllowlist
 )
@@ -69,8 +67,8 @@ var keys = []key{
 
 	{"write", asPath, never, func(s *settings) any { return &s.Write }},
 	{"read", asPath, never, func(s *settings) any { return &s.Read }},
-	{"deny_write", asPath, asDenial, func(s *settings) any { return &s.DenyWrite }},
-	{"deny_read", asPath, asDenial, func(s *settings) any { return &s.DenyRead }},
+	{"deny_write", asPath, always, func(s *settings) any { return &s.DenyWrite }},
+	{"deny_read", asPath, always, func(s *settings) any { return &s.DenyRead }},
 	{"hide_home", asSwitch, whenOn, func(s *settings) any { return &s.HideHome }},
 	{"allow_git", asSwitch, whenOff, func(s *settings) any { return &s.AllowGit }},
 	{"allow_gpu", asSwitch, whenOff, func(s *settings) any { return &s.AllowGPU }},
@@ -125,8 +123,9 @@ func (k *key) store(s *settings, entries []entry) {
 	}
 }
 
-// entries returns what s sets, as coming from one source.
-func (s *settings) entries(from *file) (all []entry) {
+// flagEntries returns what p sets, as coming from flags.
+func flagEntries(p policy.Policy) (all []entry) {
+	s, from := &settings{Policy: p}, &file{role: flags}
 	for i := range keys {
 		k := &keys[i]
 		if field := k.field(s); field.Kind() == reflect.Slice {

@@ -107,21 +107,17 @@ func (s stack) settings(base settings) settings {
 // narrow applies what takes access away in a project's file, and returns the
 // keys that it had to leave out. It runs after all layers, since only then is it
 // known what narrows: a host is less than an open network, and more than none.
-func (s stack) narrow(f *file, projects []*file, env environ) (leftOut []string) {
+func (s stack) narrow(f *file, env environ) (leftOut []string) {
 	yields := func(e entry) bool { return e.from.role < projectFile || f.untrusted && e.from.role == projectFile }
 	for run := range runs(f.entries) {
 		e, k := run[0], run[0].key
 		held := s[k.name]
 		switch {
 		case k.isList():
-			if !f.untrusted {
-				continue // they went in as a layer
-			}
-			kept := s.narrowingPart(run, projects, yields, env)
-			if len(kept) < len(run) {
+			// A trusted file's lists went in as a layer.
+			if f.untrusted && !s.narrowList(run, yields, env) {
 				leftOut = append(leftOut, k.name)
 			}
-			s[k.name] = append(held, kept...)
 		case len(held) > 0 && held[0] != e && !yields(held[0]):
 		case e.narrows(held):
 			s.end(e, yields)
@@ -173,26 +169,27 @@ func width(value any) uint64 {
 	return n
 }
 
-// narrowingPart returns the items of an untrusted list that can only take access away.
-func (s stack) narrowingPart(run []entry, projects []*file, yields func(entry) bool, env environ) []entry {
+// narrowList adds an untrusted list if it can only take access away.
+func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) bool {
 	k := run[0].key
 	switch k.narrows {
 	case always:
-		return run
-	case asDenial:
-		foreign := func(e entry) bool { return e.key == k && e.from != run[0].from && isGlob(e.text()) }
-		if slices.ContainsFunc(s[k.name], foreign) || slices.ContainsFunc(projects, func(f *file) bool { return slices.ContainsFunc(f.entries, foreign) }) {
-			return slices.DeleteFunc(slices.Clone(run), entry.isException)
+		at := len(s[k.name])
+		if slices.ContainsFunc(run, entry.isException) {
+			// An exception lifts the globs before it, which must be the file's own.
+			at = 0
 		}
-		return run
+		s[k.name] = slices.Insert(s[k.name], at, run...)
+		return true
 	case asAllowlist:
 		// The proxy would lend these hosts a credential, or the login of the user's own proxy.
 		lends := len(s["credentials"]) > 0 || env.hasProxyLogin()
 		if net := s["net"]; len(net) > 0 && net[0].value == true && yields(net[0]) && len(s[k.name]) == 0 && !lends {
-			return run
+			s.put(run)
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 func (e entry) isException() bool { return strings.HasPrefix(e.text(), "!") }

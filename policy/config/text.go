@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -83,7 +84,7 @@ func unreadable(name string, err error) error {
 	return place{name: name}.errorf("cannot read it: %w: check its name and permissions", err)
 }
 
-// plainText gives UTF-8 with bare line feeds, however Windows saved the file.
+// plainText gives UTF-8 with bare line feeds, however the file was saved.
 func plainText(name string, raw []byte) ([]byte, error) {
 	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
 		if len(raw) >= 2 && len(raw)%2 == 0 && order.Uint16(raw) == 0xfeff {
@@ -92,7 +93,10 @@ func plainText(name string, raw []byte) ([]byte, error) {
 			raw = []byte(string(utf16.Decode(units)))
 		}
 	}
-	text := bytes.ReplaceAll(bytes.TrimPrefix(raw, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	text := bytes.TrimPrefix(raw, []byte("\ufeff"))
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+	}
 	at := place{name: name}
 	for line := range bytes.Lines(text) {
 		if at.line++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {

@@ -16,11 +16,11 @@ import (
 )
 
 func TestWhatWidensNeedsTrust(t *testing.T) {
-	const user = "policy = 'workspace-write'\nhide_home = true\ndeny_read = ['**/*.key']\ndeny_write = ['**/*.lock']\n" +
+	const user = "policy = 'workspace-write'\nhide_home = true\n" +
 		"timeout = '1m'\ncpu_time = '1m'\nmemory = '1G'\nfile_size = '1G'\npids = 9\ncpus = 1\naudit = '~/log'\n"
 	widening := texts(
 		"profile = 'claude'", "waive = ['protect']", "audit = 'log'", "ask = true", "ask_timeout = '1h'",
-		"write = ['~']", "read = ['~/.ssh']", "deny_read = ['!a.key']", "deny_write = ['!**']", "hide_home = false",
+		"write = ['~']", "read = ['~/.ssh']", "hide_home = false",
 		"allow_git = true", "allow_gpu = true", "net = true", "allow_host = ['a.test']", "allow_port = [22]",
 		"allow_localhost = true", "allow_socket = ['/run']", "env = ['TOKEN']", "env = ['TMPDIR=/']", "env_file = ['~/env']",
 		"credentials = { TOKEN = ['a.test'] }", "services = [{ name = 'a', command = 'b', port = 1 }]",
@@ -44,7 +44,7 @@ func TestWhatWidensNeedsTrust(t *testing.T) {
 	}
 	for _, k := range keys {
 		tried := slices.ContainsFunc(widening, func(line string) bool { return strings.HasPrefix(line, k.name+" ") })
-		if !tried && !slices.Contains(texts("policy", "roots", "ask_command", "deny_command"), k.name) {
+		if !tried && !slices.Contains(texts("policy", "roots", "ask_command", "deny_command", "deny_read", "deny_write"), k.name) {
 			t.Errorf("%s is not tried", k.name)
 		}
 	}
@@ -70,8 +70,8 @@ func TestProjectAgainstOtherSources(t *testing.T) {
 		"a profile's hosts":  {user: "profiles.p.allow_host = ['a.test']", project: "net = false", profile: "p", trusted: true},
 		"a profile narrows":  {project: "net = true", profile: "hardened", trusted: true, want: P{Mode: policy.ReadOnly, HideHome: true}},
 		"the user's profile": {user: "[profiles.p]", project: "profiles.p.net = true", profile: "p"},
-		"its own exception":  {user: "deny_read = ['a']", project: "deny_read = ['*.b', '!a.b']", want: P{DenyRead: texts("a", "*.b", "!a.b")}},
-		"a flag's glob":      {project: "deny_read = ['*.b', '!a.b']", flags: P{DenyRead: texts("a.*")}, want: P{DenyRead: texts("a.*", "*.b")}},
+		"its own exception":  {user: "deny_read = ['a']", project: "deny_read = ['*.b', '!a.b']", want: P{DenyRead: texts("*.b", "!a.b", "a")}},
+		"a flag's glob":      {project: "deny_read = ['*.b', '!a.b']", flags: P{DenyRead: texts("a.*")}, want: P{DenyRead: texts("*.b", "!a.b", "a.*")}},
 		"hosts for open net": {user: "net = true", project: "allow_host = ['a.test']", want: P{Net: true, AllowHosts: texts("a.test")}},
 		"hosts beside hosts": {
 			user: "net = true", project: "allow_host = ['a.test']",
@@ -133,7 +133,7 @@ func TestASubfolderKeepsItsProjectsRules(t *testing.T) {
 	f.Workspace = top
 	f.trust()
 	f.Workspace = filepath.Dir(f.write("project/a/"+ProjectFile, "deny_read = ['!**']\nnet = true"))
-	c := f.want(policy.Policy{DenyRead: texts("../**/.env", "!../a/.env"), Write: texts("../out")})
+	c := f.want(policy.Policy{DenyRead: texts("!**", "../**/.env", "!../a/.env"), Write: texts("../out")})
 	if !slices.Equal(c.Policy.Settings, texts("../.sbx.toml", ".sbx.toml")) {
 		t.Errorf("settings = %q", c.Policy.Settings)
 	}

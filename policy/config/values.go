@@ -89,8 +89,6 @@ func (f *file) badValue(n *node, want string) error {
 	return f.at(n).errorf("bad value for %.40s: write %s", n.name, want)
 }
 
-func isGlob(text string) bool { return strings.ContainsAny(text, "*?[{") }
-
 func (f *file) pathValue(n *node) (string, error) {
 	text := n.text
 	if strings.HasPrefix(n.name, "deny_") {
