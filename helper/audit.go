@@ -55,13 +55,16 @@ func currentFolder() string {
 	return dir
 }
 
-// logCommand records the first program, which no broker sees.
-func (j *job) logCommand(path string) error {
-	if j.log == nil {
+// admit judges and records the first program, as the broker does the others.
+func (j *job) admit(path string) error {
+	if j.log == nil && len(j.policy.DenyCommands) == 0 {
 		return nil
 	}
 	if real, err := realPath(path); err == nil {
 		path = real
+	}
+	if err := j.mayRun(path); err != nil {
+		return err
 	}
 	return j.log.Exec(0, path, j.argv, currentFolder())
 }

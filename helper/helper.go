@@ -75,13 +75,22 @@ func (j *job) enter(env []string, err error) Outcome {
 	// It is never nil, which os/exec would take for this process's.
 	j.env = slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
 	return j.logged(func() Outcome {
-		q := policy.Request{Op: policy.Execute, Command: policy.CommandText(j.argv[0], j.argv[1:])}
-		if pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command); denied {
-			d := policy.Decision{Why: "deny_command has " + pattern}
-			return refused(cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: remove that from the config to allow it", j.argv[0], d.Why)))
+		if err := j.mayRun(j.argv[0]); err != nil {
+			return refused(err)
 		}
 		return j.run()
 	})
+}
+
+// mayRun applies deny_command to the command, under one of its program's names.
+func (j *job) mayRun(program string) error {
+	q := policy.Request{Op: policy.Execute, Command: policy.CommandText(program, j.argv[1:])}
+	pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command)
+	if !denied {
+		return nil
+	}
+	d := policy.Decision{Why: "deny_command has " + pattern}
+	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: remove that from the config to allow it", j.argv[0], d.Why))
 }
 
 // tempFolders are where a scratch folder may go: in the workspace only as a last resort.

@@ -51,9 +51,6 @@ func (m *monitor) Started(pid int, path string, argv []string, dir string) {
 // decide judges a request of the proxy.
 func (m *monitor) decide(q policy.Request) policy.Decision {
 	d := m.policy.Decide(q)
-	if !d.Allowed && m.policy.OpenNetwork() { // the proxy is there for credentials alone
-		d = policy.Decision{Allowed: true, Why: "--net"}
-	}
 	d.Allowed = d.Allowed || m.Denied(context.Background(), q, d)
 	// A name is asked about first, and then each of its addresses.
 	if d.Allowed && !q.Addr.IsValid() && !m.logged(m.log.Proxied(q)) {

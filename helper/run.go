@@ -49,7 +49,7 @@ func (j *job) start(s *supervisor, env []string, start func(command) (pid int, e
 	if err != nil {
 		return NotStarted(j.argv[0], err)
 	}
-	if err := j.logCommand(path); err != nil {
+	if err := j.admit(path); err != nil {
 		return refused(err)
 	}
 	return j.limited(s, command{Path: path, Args: j.argv, Env: env}, func(c command) Outcome {

@@ -18,6 +18,9 @@ func (p Policy) validateCredentials() error {
 		if len(c.Hosts) == 0 {
 			return invalid("credential %s is bound to no host: name one, or drop it", c.Env)
 		}
+		if p.Net && len(p.AllowHosts) == 0 {
+			return invalid("credential %s cannot be used beside --net, where the proxy cannot tell the command from other programs: use --allow-host", c.Env)
+		}
 		rules, err := parseHosts(c.Hosts)
 		if err != nil {
 			return err
@@ -76,13 +79,15 @@ func (p Policy) Secrets(env []string) (values []string) {
 // keep it out of the audit log. No variable so named goes on to the command.
 const redactPrefix = "SBX_SECRET_"
 
-// forRedaction returns the secrets of env, renamed, if there is an audit log.
-func (p Policy) forRedaction(env []string) (carried []string) {
-	if p.Audit == "" {
+// AuditEnv returns what the helper needs beside HelperEnv: those secrets of env
+// that the command line quotes, renamed. It holds nothing that argv does not.
+func (p Policy) AuditEnv(env, argv []string) (carried []string) {
+	if p.Audit == "" || !p.Confines() {
 		return nil
 	}
 	for _, entry := range env {
-		if name, value, _ := strings.Cut(entry, "="); p.isSecret(name, value) {
+		if name, value, _ := strings.Cut(entry, "="); p.isSecret(name, value) &&
+			slices.ContainsFunc(argv, func(word string) bool { return strings.Contains(word, value) }) {
 			carried = append(carried, redactPrefix+entry)
 		}
 	}

@@ -183,7 +183,7 @@ func (p Policy) HelperEnv(env []string) []string {
 			kept[i] = carriedPrefix + entry
 		}
 	}
-	return append(kept, p.forRedaction(all)...).with("SBX_SANDBOX", string(p.Name()))
+	return kept.with("SBX_SANDBOX", string(p.Name()))
 }
 
 // CommandEnv returns the command's environment.

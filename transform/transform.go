@@ -94,7 +94,7 @@ func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) 
 	if spec.Env == nil {
 		spec.Env = os.Environ()
 	}
-	spec.Env = p.HelperEnv(spec.Env)
+	spec.Env = append(p.HelperEnv(spec.Env), p.AuditEnv(spec.Env, spec.argv())...)
 	setting := needsHelper(p)
 	if !p.Confines() && setting == "" && !m.Supervise {
 		return ExecEnv{CommandSpec: spec, SandboxType: NoSandbox}, nil
