@@ -74,13 +74,17 @@ func (t *toolSetup) plan() {
 	}
 	// The user made it writable, by a flag or by keeping it in the workspace.
 	granted := t.user.path != "" && t.inRoot(t.user.path) && t.mayWrite(t.user.path+"/-")
-	if granted || t.used != "" && t.user.isDir() && !t.mayDownload() && (t.Cache == "" || !t.trace(t.Cache+"/"+t.used).exists()) {
+	offline := t.used != "" && !t.mayDownload()
+	downloaded := offline && t.keptCache != "" && t.trace(t.keptCache+"/"+t.used).exists()
+	if granted || offline && !downloaded && t.user.isDir() {
 		if t.variable != "" && t.env.get(t.variable) == "" && Within(t.toolchain.home, ".cache") {
 			t.set(t.variable, t.user.path) // it would follow XDG_CACHE_HOME
 		}
 		return
 	}
-	t.own = t.CacheFolder() + "/" + t.folder
+	if t.own = t.CacheFolder() + "/" + t.folder; downloaded {
+		t.own = t.keptCache + "/" + t.folder // read-only reads what other runs have downloaded
+	}
 	if t.variable != "" {
 		t.set(t.variable, t.own)
 	}

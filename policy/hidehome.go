@@ -41,6 +41,7 @@ func (b *builder) hideHome() error {
 	if b.host.Self != "" {
 		o.keep(b.trace(b.host.Self))
 	}
+	o.keep(o.follow(b.keptCache))
 	o.keepToolchains()
 	for dir := range strings.SplitSeq(b.env.get("PATH"), ":") {
 		o.keepPrograms(dir)

@@ -49,12 +49,8 @@ func (t tracer) lstat(p string) node {
 	if ok {
 		return n
 	}
-	info, err := os.Lstat(p)
-	if n.err = err; err == nil {
-		n.changed, n.size = info.ModTime().UnixNano(), info.Size()
-		if n.mode = info.Mode(); n.mode&fs.ModeSymlink != 0 {
-			n.target, n.err = os.Readlink(p)
-		}
+	if n = lookAt(p); n.mode&fs.ModeSymlink != 0 {
+		n.target, n.err = os.Readlink(p)
 	}
 	t[p] = n
 	return n
@@ -65,7 +61,7 @@ func (t tracer) lstat(p string) node {
 func (t tracer) trace(p string) trail {
 	root := node{mode: fs.ModeDir}
 	at := trail{path: "/", node: root}
-	for p != "" {
+	for whole := p; p != ""; {
 		var name string
 		name, p, _ = strings.Cut(p, "/")
 		switch name {
@@ -77,7 +73,7 @@ func (t tracer) trace(p string) trail {
 			continue
 		}
 		parent := at
-		at.path = strings.TrimSuffix(at.path, "/") + "/" + name
+		at.path = child(at.path, name, whole)
 		if at.err != nil {
 			continue
 		}
@@ -94,6 +90,15 @@ func (t tracer) trace(p string) trail {
 		}
 	}
 	return at
+}
+
+// child joins dir and name. The result is usually the start of whole, and then needs no memory.
+func child(dir, name, whole string) string {
+	dir = strings.TrimSuffix(dir, "/")
+	if rest, ok := strings.CutPrefix(whole, dir); ok && strings.HasPrefix(rest, "/") && strings.HasPrefix(rest[1:], name) {
+		return whole[:len(dir)+1+len(name)]
+	}
+	return dir + "/" + name
 }
 
 // absolute expands ~ and takes a relative path from dir. It does not clean:

@@ -41,11 +41,20 @@ func fileURL(p string) (string, bool) {
 // does not name. Beside a network it comes second, or "latest" would be stale.
 func adjustGoProxy(t *toolSetup) {
 	proxies := cmp.Or(t.goSetting("GOPROXY"), "https://proxy.golang.org,direct")
-	own, plain := fileURL(t.user.path + "/cache/download")
-	if !t.user.isDir() || !plain || hasLogin(strings.ToUpper(proxies)) {
+	var files []string
+	if url, plain := fileURL(t.user.path + "/cache/download"); plain && t.user.isDir() {
+		files = append(files, url)
+	}
+	// Under read-only, the workspace's cache may hold modules that are not unpacked yet.
+	if url, plain := fileURL(t.own + "/cache/download"); plain && !Within(t.own, t.CacheFolder()) {
+		files = append(files, url)
+		t.set(t.variable, t.CacheFolder()+"/"+t.folder)
+	}
+	own := strings.Join(files, ",")
+	if own == "" || hasLogin(strings.ToUpper(proxies)) {
 		return
 	}
-	// Go looks no further than either of these.
+	// Go looks no further than "direct" or "off".
 	last := proxies[strings.LastIndexAny(proxies, ",|")+1:]
 	switch first := strings.TrimSuffix(proxies, last); {
 	case !t.mayDownload(), proxies == "off":
@@ -89,12 +98,11 @@ func adjustPnpm(t *toolSetup) {
 	}
 	// A hard link to one of the store's symlinks would be a symlink.
 	t.set("npm_config_package_import_method", "clone-or-copy")
-	// pnpm installs anew when the store has changed. Without this setting, which
-	// no variable can carry, only a terminal can agree to that.
-	at := t.trace(cmp.Or(t.env.get("npm_config_userconfig"), t.env.get("NPM_CONFIG_USERCONFIG"), t.inHome(".npmrc")))
-	if !at.isFile() || !t.mayRead(at.path) {
-		t.set("npm_config_userconfig", t.own+"/npmrc")
-		t.extra = append(t.extra, Item{Path: t.folder + "/npmrc", Text: "confirm-modules-purge=false\n"})
+	// pnpm installs anew when the store has changed, but asks first unless it is
+	// in CI. Naming the second setting keeps CI from freezing the lock file too.
+	if t.env.get("CI") == "" {
+		t.set("npm_config_ci", "true")
+		t.set("npm_config_prefer_frozen_lockfile", "true")
 	}
 }
 

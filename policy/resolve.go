@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os/user"
 	"path"
 	"runtime"
@@ -76,8 +77,10 @@ type builder struct {
 	kept         []Rule
 	repositories []repository
 	configs      map[string][]gitconfig.Setting
-	goEnv        environ
-	gitReads     int
+	// keptCache is the workspace's cache, even if this run cannot write it.
+	keptCache string
+	goEnv     environ
+	gitReads  int
 }
 
 type grant struct {
@@ -91,8 +94,8 @@ func newBuilder(p Policy, h Host) (*builder, error) {
 	}
 	h.OS = cmp.Or(h.OS, runtime.GOOS)
 	b := &builder{
-		Resolved: &Resolved{Policy: p, env: h.Env, Rules: make([]Rule, 0, 256)},
-		tracer:   make(tracer, 256), host: h, protected: map[string]bool{}, seen: map[string]bool{},
+		Resolved: &Resolved{Policy: p, env: h.Env},
+		tracer:   tracer{}, host: h, protected: map[string]bool{}, seen: map[string]bool{},
 		configs: map[string][]gitconfig.Setting{},
 	}
 	b.findHomes()
@@ -138,6 +141,11 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 	if b.hosts, err = parseHosts(p.ProxiedHosts()); err != nil {
 		return nil, err
 	}
+	// Room for the usual run: fresh memory is much of what Resolve costs.
+	b.Rules = make([]Rule, 0, 40+100*len(b.homes))
+	seen := b.tracer
+	b.tracer = make(tracer, 200)
+	maps.Copy(b.tracer, seen)
 	b.hideDefaults()
 	for _, step := range []func() error{b.addUserRules, b.addWorkspace, b.addTemp, b.protectDefaults, b.hideHome} {
 		if err := step(); err != nil {
@@ -172,11 +180,14 @@ func (b *builder) order() {
 		keys[i] = key{b.Rules[i].rank(), i}
 	}
 	slices.SortFunc(keys, func(x, y key) int { return cmp.Or(cmp.Compare(x.rank, y.rank), x.index-y.index) })
-	sorted := make([]Rule, len(keys))
-	for i, k := range keys {
-		sorted[i] = b.Rules[k.index]
+	for start := range keys {
+		// Each rule moves along its cycle, so that no second list is needed.
+		at, first := start, b.Rules[start]
+		for ; keys[at].index != start; at, keys[at].index = keys[at].index, at {
+			b.Rules[at] = b.Rules[keys[at].index]
+		}
+		b.Rules[at], keys[at].index = first, at
 	}
-	b.Rules = sorted
 }
 
 func (b *builder) findWorkspace() error {

@@ -225,9 +225,13 @@ func shareYarnPackages(s *sharing, lock string) {
 	}
 	for _, entry := range slices.Concat(s.glob("v6/npm-*"), s.glob("cache/*.zip")) {
 		for end := len(entry); end > 0; end = strings.LastIndexByte(entry[:end], '-') {
-			if wanted[entry[:end]] {
+			if !wanted[entry[:end]] {
+				continue
+			}
+			if strings.HasSuffix(entry, ".zip") {
+				s.copy(entry) // Plug'n'Play loses its way through a symlink
+			} else {
 				s.share(entry)
-				break
 			}
 		}
 	}

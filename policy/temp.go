@@ -18,6 +18,7 @@ func (b *builder) addTemp() error {
 		if hasShm {
 			b.SharedMemory = b.trace(sharedMemory).path
 		}
+		b.keptCache = b.cacheName()
 		return b.addScratch(true)
 	}
 	if hasShm {
@@ -92,20 +93,25 @@ func CacheRoot(env []string) string {
 	return b.ownFolder("XDG_CACHE_HOME", ".cache")
 }
 
-// addCache grants this workspace's own cache, and reports whether there is one.
-func (b *builder) addCache() bool {
+// cacheName is where this workspace's cache belongs, or "" if there can be none.
+func (b *builder) cacheName() string {
 	base := b.ownFolder("XDG_CACHE_HOME", ".cache")
 	if base == "" || b.host.NoCache {
-		return false
+		return ""
 	}
 	sum := sha256.Sum256([]byte(b.Workspace + "\x00" + b.Policy.CacheKey))
-	dir := base + "/" + hex.EncodeToString(sum[:cacheNameBytes])
+	return base + "/" + hex.EncodeToString(sum[:cacheNameBytes])
+}
+
+// addCache grants this workspace's own cache, and reports whether there is one.
+func (b *builder) addCache() bool {
+	dir := b.cacheName()
 	at := b.trace(dir)
-	if Within(at.path, b.Workspace) {
+	if dir == "" || Within(at.path, b.Workspace) {
 		return false
 	}
 	b.grants = append(b.grants, grant{dir, at})
-	b.Cache = at.path
+	b.Cache, b.keptCache = at.path, at.path
 	b.add(Rule{Effect: Writable, Source: FromTemp, Path: at.path, Why: "the sandbox's cache"})
 	return true
 }

@@ -70,6 +70,7 @@ var toolchains = []toolchain{
 		home: ".cache/ms-playwright", macHome: "Library/Caches/ms-playwright", used: "playwright/.links", link: []string{"*-*"}, installed: "./"},
 	{why: "Puppeteer's browsers", folder: "puppeteer", variable: "PUPPETEER_CACHE_DIR", home: ".cache/puppeteer",
 		used: "puppeteer/chrome", link: []string{"*/*"}, changes: []string{"chrome"}, installed: "./"},
+	{why: "Chromium makes its profiles here, even a headless one's", folder: "chromium", variable: "CHROME_CONFIG_HOME"},
 	{why: "Cypress's application", folder: "xdg/Cypress", synonym: "CYPRESS_CACHE_FOLDER", home: ".cache/Cypress",
 		link: []string{"*/Cypress"}, installed: "./"},
 
