@@ -6,9 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/proxy"
 	"github.com/sbx/sbx/policy"
@@ -33,14 +30,6 @@ func startProxy(m *monitor, helperEnv, commandEnv []string, admit func(net.Conn)
 	go server.Serve(guardedListener{listener, admit}) //nolint:errcheck // without it the command has no way out, which is safe
 	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	return port, proxy.Env(commandEnv, port), nil
-}
-
-// unpaced gives the proxy's connections the congestion control that every user
-// may choose. A system's BBR would pace them by timers, which only slows loopback.
-func unpaced(_, _ string, socket syscall.RawConn) error {
-	return socket.Control(func(fd uintptr) {
-		_ = unix.SetsockoptString(int(fd), unix.SOL_TCP, unix.TCP_CONGESTION, "reno") // it only affects speed
-	})
 }
 
 // guardedListener keeps other local programs from using the proxy, and with it

@@ -8,7 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
-	"os"
+	"net/netip"
 
 	"golang.org/x/sys/unix"
 
@@ -22,10 +22,15 @@ import (
 
 // sandbox is the floor, the broker and the proxy of one run.
 type sandbox struct {
-	policy  *policy.Resolved
-	floor   landlock.Plan
-	jail    spawn.Jail
-	broker  *broker.Broker
+	policy *policy.Resolved
+	floor  landlock.Plan
+	jail   spawn.Jail
+	config broker.Config
+	// broker is this run's own, or that of an outer sbx.
+	broker interface {
+		ClaimClient(client, proxy netip.AddrPort) bool
+		Close()
+	}
 	env     []string
 	monitor monitor
 	kernel  kernel
@@ -34,13 +39,7 @@ type sandbox struct {
 func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox, error) {
 	k, err := probeKernel()
 	if err != nil {
-		if os.Getenv("SBX_SANDBOX") != "" {
-			err = errors.New("sbx cannot run inside sbx yet: use --policy external-sandbox here")
-		}
 		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
-	}
-	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
-		return nil, errors.New("sbx must not run setuid or setgid: remove those bits from its binary")
 	}
 	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
 	if box.jail.Capabilities, err = proc.KeptCapabilities(); err != nil {
@@ -49,17 +48,52 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 	if box.jail.Ruleset, err = box.floor.Ruleset(); err != nil {
 		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
 	}
-	box.broker, err = broker.New(broker.Config{
+	box.config = broker.Config{
 		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Monitor: &box.monitor, Failed: s.fail,
-		Kernel: k.Kernel,
-	})
-	if err != nil || len(r.Policy.ProxiedHosts()) == 0 {
-		return box, err
+		Kernel: k.Kernel, Features: box.features(),
 	}
-	box.broker.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(c net.Conn) bool {
-		return box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
-	})
-	return box, err
+	ready := make(chan struct{})
+	defer close(ready)
+	if len(r.Policy.ProxiedHosts()) > 0 {
+		box.config.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(c net.Conn) bool {
+			<-ready
+			return box.broker != nil && box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	box.jail.Pass = rand.Uint64()
+	if k.outer != nil {
+		box.broker = k.outer
+		return box, box.join()
+	}
+	own, err := broker.New(box.config)
+	if err != nil {
+		return nil, err
+	}
+	own.GrantFolders(box.jail.Ruleset)
+	box.broker = own
+	return box, nil
+}
+
+// outerNeeds are the calls that only the outermost filter can send to a broker.
+var outerNeeds = []struct {
+	feature seccomp.Feature
+	lacks   string
+}{
+	{seccomp.TrapWrites | seccomp.TrapMetadata, "cannot keep the guarantees protect and metadata, which the outer sbx has waived: use --waive protect,metadata here too"},
+	{seccomp.TrapReads, "cannot keep the guarantee secrets for a glob or a path in a writable folder, since the outer sbx does not watch reads: give it a --deny-read glob too"},
+	{seccomp.TrapExec, "cannot judge or log programs, since the outer sbx does not watch them: give it --audit or deny_command too"},
+}
+
+func (box *sandbox) join() error {
+	for _, need := range outerNeeds {
+		if box.config.Features&need.feature&^box.kernel.outer.Features != 0 {
+			return errors.New(need.lacks)
+		}
+	}
+	return box.kernel.outer.Join(box.config, box.jail.Pass)
 }
 
 // features says which calls the broker has to see.
@@ -73,7 +107,9 @@ func (box *sandbox) features() (features seccomp.Feature) {
 		{seccomp.TrapReads, box.floor.TrapReads},
 		{seccomp.TrapMetadata, !p.Waives(policy.Metadata)},
 		{seccomp.TrapSignals, !box.floor.ScopesSignals()},
-		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork()},
+		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork() && !box.kernel.NoBorrowing},
+		{seccomp.NoBorrowing, box.kernel.NoBorrowing},
+		{seccomp.Nested, box.kernel.outer != nil},
 		{seccomp.TrapExec, len(p.DenyCommands) > 0 || p.Audit != "" || box.floor.TrapReads},
 		{seccomp.GPU, p.AllowGPU},
 		{seccomp.OpenNetwork, box.policy.OpenNetwork()},
@@ -91,14 +127,16 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
 	}
-	box.broker.GrantFolders(box.jail.Ruleset)
-	options := seccomp.Options{Features: box.features(), Block: box.policy.Policy.Seccomp.Block, Pass: rand.Uint64()}
+	options := seccomp.Options{Features: box.config.Features, Block: box.policy.Policy.Seccomp.Block, Pass: box.jail.Pass}
 	c.Jail = &box.jail
-	c.Jail.Pass = options.Pass
 	if box.kernel.noBroker != nil {
 		return box.startWithoutBroker(c, options, box.kernel.noBroker.Error())
 	}
 	c.Jail.Filter = seccomp.Native().Filter(options)
+	own, ok := box.broker.(*broker.Broker)
+	if !ok {
+		return startBare(c)
+	}
 	c.Jail.Flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	if !box.kernel.Interrupts {
 		c.Jail.Flags |= unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
@@ -111,7 +149,7 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 		}
 		return box.startWithoutBroker(c, options, why)
 	} else if err == nil {
-		box.broker.Start(seccomp.Listener(listener))
+		own.Start(seccomp.Listener(listener))
 	}
 	return pid, err
 }
@@ -134,8 +172,7 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 	}
 	options.Features = options.Features&^seccomp.TrapWrites | seccomp.NoBroker
 	c.Jail.Filter, c.Jail.Flags = seccomp.Native().Filter(options), 0
-	pid, _, err := spawn.Start(c)
-	return pid, err
+	return startBare(c)
 }
 
 func (box *sandbox) close() { box.broker.Close() }

@@ -115,11 +115,12 @@ func reads(p landlock.Plan, name string) bool {
 	return false
 }
 
-// keptAbsent is the one exception for reads: a hidden path in a writable folder
-// needs no trap if it is not there and the command cannot make it.
+// keptAbsent is the one exception for reads: a default hidden path in a writable
+// folder needs no trap if it is not there and the command cannot make it.
 func keptAbsent(r *policy.Resolved, p landlock.Plan, name string) bool {
 	_, err := os.Lstat(name)
-	return err != nil && !p.Writes(name) && slices.ContainsFunc(r.Rules, func(rule policy.Rule) bool {
+	byDefault := r.Decide(policy.Request{Op: policy.Read, Path: name}).Rule.Source == policy.FromDefault
+	return err != nil && byDefault && !p.Writes(name) && slices.ContainsFunc(r.Rules, func(rule policy.Rule) bool {
 		return rule.Effect == policy.Writable && policy.Within(name, rule.Path)
 	})
 }

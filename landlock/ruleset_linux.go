@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -115,10 +117,31 @@ func (p *Plan) fill(set ruleset) error {
 	return nil
 }
 
-// open never follows a symlink: the plan's paths had none, so one that is
-// there now was put there since.
-func open(dir int, path string, flags uint64) (int, error) {
-	return unix.Openat2(dir, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+// OpenPlain opens a path that has no symlink in it, and fails on one that has:
+// a resolved policy's paths had none, so it was put there since.
+func OpenPlain(dir int, path string, flags int, mode uint32) (int, error) {
+	flags |= unix.O_CLOEXEC
+	fd, err := unix.Openat2(dir, path, &unix.OpenHow{Flags: uint64(flags), Mode: uint64(mode), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != unix.ENOSYS {
+		return fd, err
+	}
+	// Inside sbx there is no openat2.
+	above, name := filepath.Split(strings.TrimRight(path, "/"))
+	if name == "" {
+		above, name = "", "/"
+	}
+	if above != "" {
+		if dir, err = OpenPlain(dir, above, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+			return -1, err
+		}
+		defer unix.Close(dir)
+	}
+	var st unix.Stat_t
+	if fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW, mode); err == nil && unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		_ = unix.Close(fd)
+		return -1, unix.ELOOP
+	}
+	return fd, err
 }
 
 // unreachable reports an error that the command would meet on that path too.
@@ -128,7 +151,7 @@ func unreachable(err error) bool {
 }
 
 func (s ruleset) grantAt(dir int, path string, rights uint64) error {
-	fd, err := open(dir, path, unix.O_PATH)
+	fd, err := OpenPlain(dir, path, unix.O_PATH, 0)
 	if unreachable(err) {
 		return nil
 	} else if err != nil {
@@ -147,7 +170,7 @@ func (s ruleset) grant(fd int, rights uint64) error {
 }
 
 func (s ruleset) grantAround(path string, skip []string, buf []byte) error {
-	dir, err := open(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY)
+	dir, err := OpenPlain(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if unreachable(err) {
 		// A folder that can be searched but not listed, as /home often is,
 		// grants nothing but the way to the next folder of the plan.

@@ -18,9 +18,6 @@ func (p Policy) validateCredentials() error {
 		if len(c.Hosts) == 0 {
 			return invalid("credential %s is bound to no host: name one, or drop it", c.Env)
 		}
-		if p.Net && len(p.AllowHosts) == 0 {
-			return invalid("credential %s cannot be used beside --net, where the proxy cannot tell the command from other programs: use --allow-host", c.Env)
-		}
 		rules, err := parseHosts(c.Hosts)
 		if err != nil {
 			return err

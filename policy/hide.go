@@ -72,14 +72,6 @@ func (b *builder) hide(at trail, why string, moot bool) {
 	}
 }
 
-func readable(p string) bool {
-	f, err := os.Open(p)
-	if err == nil {
-		_ = f.Close()
-	}
-	return !os.IsPermission(err)
-}
-
 // addDevices closes /dev but for the harmless devices. Seatbelt's fixed rules
 // do that on macOS, where the list is a different one.
 func (b *builder) addDevices() {

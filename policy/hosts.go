@@ -145,6 +145,9 @@ func (q Request) Inner() string {
 }
 
 func (r *Resolved) decideHost(q Request) Decision {
+	if r.OpenNetwork() { // the proxy is there for credentials alone
+		return Decision{Allowed: true, Why: "--net"}
+	}
 	if !r.lists(q.Host, q.Port) {
 		return Decision{Why: "not on the allowlist", Flag: "--allow-host", Value: hostFlag(q.Host, q.Port)}
 	}

@@ -46,7 +46,13 @@ func (c attempt) trappedBy(f Feature) uint32 { return choose(c.has(f), brokered,
 
 func (c attempt) expected() uint32 {
 	verdict := c.withBroker()
-	return choose(verdict == brokered && c.has(NoBroker), fails(unix.EPERM), verdict)
+	switch {
+	case verdict != brokered:
+		return verdict
+	case c.has(NoBroker):
+		return fails(unix.EPERM)
+	}
+	return choose(c.has(Nested), allowed, brokered)
 }
 
 func (c attempt) withBroker() uint32 {
@@ -93,11 +99,17 @@ func (c attempt) withBroker() uint32 {
 	case "unshare":
 		return choose(c.int(0)&0x7e020080 != 0, eperm, allowed)
 	case "prctl":
-		return choose(c.int(0) == unix.PR_SET_DUMPABLE && c.int(1) == 0, fails(0), allowed)
+		return choose(c.int(0) == unix.PR_SET_DUMPABLE && c.int(1) == 0, fails(0), choose(c.int(0) == Knock, brokered, allowed))
+	case "landlock_create_ruleset":
+		return choose(c.int(2) != 0 && c.has(NoBorrowing) && !c.has(NoBroker), fails(unix.ENOSYS), allowed)
+	case "landlock_add_rule", "landlock_restrict_self":
+		return choose(c.has(NoBroker), allowed, brokered)
+	case "setrlimit":
+		return choose(c.int(0) == unix.RLIMIT_LOCKS, eperm, allowed)
 	case "seccomp":
 		return choose(c.int(0) == unix.SECCOMP_SET_MODE_FILTER && c.int(1)&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER != 0, eperm, allowed)
 	case "prlimit64":
-		return choose(c.int(0) == 0 || c.args[2] == 0, allowed, brokered)
+		return choose(c.int(1) == unix.RLIMIT_LOCKS && c.args[2] != 0, eperm, choose(c.int(0) == 0 || c.args[2] == 0, allowed, brokered))
 	case "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr":
 		return choose(c.int(0) == 0, allowed, brokered)
 	case "setpriority":
@@ -120,7 +132,6 @@ func (c attempt) withBroker() uint32 {
 		"lsm_set_self_attr", "process_mrelease":
 		return eperm
 	case "", "clone3", "openat2", "io_uring_setup", "io_uring_enter", "io_uring_register", "setxattrat", "removexattrat", "file_setattr",
-		"landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self",
 		"uselib", "_sysctl", "create_module", "get_kernel_syms", "query_module", "nfsservctl", "getpmsg", "putpmsg",
 		"afs_syscall", "tuxcall", "security", "vserver", "epoll_ctl_old", "epoll_wait_old", "arch_specific_syscall":
 		return fails(unix.ENOSYS)
@@ -168,19 +179,19 @@ func (c attempt) ioctl(request uint32) uint32 {
 func (c attempt) socket(family, kind, protocol uint32) uint32 {
 	switch {
 	case family == unix.AF_UNIX:
-		return choose(among(kind, unix.SOCK_STREAM, unix.SOCK_SEQPACKET), allowed, brokered)
+		return choose(among(kind, unix.SOCK_STREAM, unix.SOCK_SEQPACKET) && (c.name == "socketpair" || !c.has(NoBorrowing)), allowed, brokered)
 	case c.name == "socketpair":
 		return fails(unix.EOPNOTSUPP)
 	case family == unix.AF_NETLINK:
-		return choose(among(protocol, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), allowed, fails(unix.EPROTONOSUPPORT))
+		return choose(among(protocol, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), c.trappedBy(NoBorrowing), fails(unix.EPROTONOSUPPORT))
 	case !among(family, unix.AF_INET, unix.AF_INET6):
 		return fails(unix.EAFNOSUPPORT)
 	case c.has(NoIPSockets), !among(kind, unix.SOCK_STREAM, unix.SOCK_DGRAM):
 		return fails(unix.EPERM)
 	case among(protocol, 0, unix.IPPROTO_TCP, unix.IPPROTO_UDP):
-		return choose(c.has(OpenNetwork), allowed, brokered)
+		return brokered
 	case among(protocol, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6) && c.has(OpenNetwork):
-		return allowed
+		return brokered
 	}
 	return fails(unix.EPROTONOSUPPORT)
 }
@@ -194,9 +205,9 @@ func (c attempt) send(flags uint32, mayAddress bool) uint32 {
 
 func (c attempt) setsockopt(level, option uint32) uint32 {
 	switch {
-	case c.has(OpenNetwork):
 	case level == unix.SOL_SOCKET && option == unix.SO_REUSEPORT:
 		return brokered
+	case c.has(OpenNetwork):
 	case level == unix.SOL_SOCKET && among(option, unix.SO_ATTACH_FILTER, unix.SO_ATTACH_BPF, unix.SO_DETACH_FILTER, unix.SO_LOCK_FILTER),
 		level == unix.SOL_TCP && option == unix.TCP_FASTOPEN_CONNECT:
 		return fails(unix.ENOPROTOOPT)
@@ -250,7 +261,7 @@ func grids() map[string]grid {
 		"ioctl": {1: requests}, "fcntl": {1: upTo(20), 2: {0, unix.O_NONBLOCK, unix.O_ASYNC | unix.O_NONBLOCK}},
 		"socket": sockets, "socketpair": sockets, "setsockopt": {1: {0, 1, 6, 17, 41}, 2: upTo(80)},
 		"sendto": {3: bits, 4: pointers}, "sendmmsg": {3: bits}, "sendmsg": {2: bits},
-		"clone": {bits}, "unshare": {bits}, "prctl": {upTo(70), upTo(3)}, "seccomp": {upTo(4), upTo(32)},
+		"clone": {bits}, "unshare": {bits}, "prctl": {append(upTo(70), Knock), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},
 		"prlimit64": {ids, upTo(17), pointers}, "setrlimit": {upTo(17)}, "setpriority": {upTo(4), ids}, "ioprio_set": {upTo(4), ids},
 		"sched_setaffinity": {ids}, "sched_setscheduler": {ids}, "sched_setparam": {ids}, "sched_setattr": {ids},
 	}

@@ -56,7 +56,15 @@ const (
 	GPU
 	// NoBroker refuses what would go to the broker.
 	NoBroker
+	// Nested allows it, since the filter of an outer sbx sends it to that one's broker.
+	Nested
+	// NoBorrowing is for a broker that cannot copy the command's descriptors.
+	NoBorrowing
 )
+
+// Knock is the prctl option by which an sbx inside sbx reaches the broker. As
+// the third argument of landlock_restrict_self, it marks that one's floor.
+const Knock = 0x73627821
 
 // Options is all that a filter depends on.
 type Options struct {
@@ -124,6 +132,8 @@ func (o Options) rules() []rule {
 		for _, r := range table {
 			if r.do == notify && o.Features&NoBroker != 0 {
 				r.do = refuse
+			} else if r.do == notify && o.Features&Nested != 0 {
+				r.do = allow
 			}
 			all = append(all, r)
 		}

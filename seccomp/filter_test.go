@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const everyFeature = TrapWrites | TrapReads | TrapMetadata | TrapSignals | TrapSends | TrapExec | OpenNetwork | NoIPSockets | GPU | NoBroker
+const everyFeature = TrapWrites | TrapReads | TrapMetadata | TrapSignals | TrapSends | TrapExec | OpenNetwork | NoIPSockets | GPU | NoBroker | Nested | NoBorrowing
 
 // machine is a finished filter in an interpreter.
 type machine struct {

@@ -102,7 +102,10 @@ var ioctlRules = []rule{
 	{calls: "ioctl", do: errno | action(unix.ENOTTY), why: "it could change a file's flags, layout or file system"},
 }
 
-const socketType = 0xf
+const (
+	socketType = 0xf
+	whyKept    = "the broker can only bind or connect a socket that it made"
+)
 
 var (
 	ipFamilies  = is{unix.AF_INET, unix.AF_INET6}
@@ -112,6 +115,9 @@ var (
 )
 
 var socketRules = []rule{
+	{calls: "socket", on: NoBorrowing, when: when{{arg: 0, values: unixFamily}}, do: notify, why: whyKept},
+	{calls: "socket", on: NoBorrowing, when: when{{arg: 0, values: is{unix.AF_NETLINK}}, {arg: 2, values: is{unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG}}}, do: notify,
+		why: whyKept},
 	{calls: "socket socketpair", when: when{{arg: 0, values: unixFamily}, {arg: 1, mask: socketType, values: paired}}, do: allow,
 		why: "it reaches only its peer, and the broker judges connect"},
 	{calls: "socket socketpair", when: when{{arg: 0, values: unixFamily}}, do: notify,
@@ -126,8 +132,8 @@ var socketRules = []rule{
 	{calls: "socket", on: NoIPSockets, do: refuse, why: "the caller's seccomp profile refuses IP sockets"},
 	{calls: "socket", when: when{{arg: 1, mask: socketType, values: is{unix.SOCK_STREAM, unix.SOCK_DGRAM}, not: true}}, do: refuse,
 		why: "raw and SCTP sockets have ways out of their own"},
-	{calls: "socket", on: OpenNetwork, when: when{{arg: 2, values: is{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6}}}, do: allow,
-		why: "the network is open"},
+	{calls: "socket", on: OpenNetwork, when: when{{arg: 2, values: is{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6}}}, do: notify,
+		why: "the network is open, but an inner sandbox's may not be"},
 	{calls: "socket", when: when{{arg: 2, values: is{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP}}}, do: notify,
 		why: "the broker pins it to loopback"},
 	{calls: "socket", do: errno | action(unix.EPROTONOSUPPORT), why: "MPTCP opens further connections by itself, and ping leaves the machine"},
@@ -141,7 +147,7 @@ var socketRules = []rule{
 	{calls: "sendto sendmsg sendmmsg", on: TrapSends, do: notify, why: "a scope id or packet info would lift the pin to loopback"},
 	{calls: "sendto sendmsg sendmmsg", off: TrapSends, do: allow, why: "a socket is connected, mute, or allowed to reach anything"},
 
-	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{unix.SO_REUSEPORT}}}, do: notify,
+	{calls: "setsockopt", when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{unix.SO_REUSEPORT}}}, do: notify,
 		why: "from then on the broker has to look for outside listeners on the same port"},
 	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{
 		unix.SO_ATTACH_FILTER, unix.SO_ATTACH_BPF, unix.SO_DETACH_FILTER, unix.SO_LOCK_FILTER,
@@ -162,6 +168,8 @@ const (
 		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
 	ioprioProcess = 1
 	whySelf       = "it acts on the caller"
+	whyMark       = "the broker marks further confined processes by this limit"
+	landlockCalls = "landlock_create_ruleset landlock_add_rule landlock_restrict_self"
 	schedCalls    = "sched_setaffinity sched_setscheduler sched_setparam sched_setattr"
 	signalCalls   = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"
 )
@@ -174,14 +182,20 @@ var processRules = []rule{
 
 	{calls: "prctl", when: when{{arg: 0, values: is{unix.PR_SET_DUMPABLE}}, {arg: 1, values: zero}}, do: succeed,
 		why: "the broker could no longer read the caller's arguments"},
+	{calls: "prctl", when: when{{arg: 0, values: is{Knock}}}, do: notify, why: "an inner sbx hands its policy to the broker"},
 	{calls: "prctl", do: allow, why: whySelf},
 	{calls: "seccomp", when: when{{arg: 0, values: is{unix.SECCOMP_SET_MODE_FILTER}}, {arg: 1, mask: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, values: zero, not: true}}, do: refuse,
 		why: "if the broker died, a listener of the command's own could let its calls through"},
 	{calls: "seccomp", do: allow, why: "a further filter only narrows"},
-	{calls: "landlock_create_ruleset landlock_add_rule landlock_restrict_self", do: unsupported,
-		why: "the broker would give back what a program gave up, so it must not believe itself confined"},
+	{calls: landlockCalls, on: NoBroker, do: allow, why: "a further ruleset only narrows"},
+	{calls: "landlock_create_ruleset", on: NoBorrowing, when: when{{arg: 2, values: zero, not: true}}, do: unsupported,
+		why: "the broker could not keep a program's own ruleset, so the program must not count on one"},
+	{calls: "landlock_create_ruleset", do: allow, why: "it confines nothing yet"},
+	{calls: landlockCalls, do: notify, why: "the broker must not give back what a program gave up"},
 
 	{calls: "prlimit64", when: when{{arg: 2, values: zero}, {arg: 2, high: true, values: zero}}, do: allow, why: "it only reads"},
+	{calls: "prlimit64", when: when{{arg: 1, values: is{unix.RLIMIT_LOCKS}}}, do: refuse, why: whyMark},
+	{calls: "setrlimit", when: when{{arg: 0, values: is{unix.RLIMIT_LOCKS}}}, do: refuse, why: whyMark},
 	{calls: "prlimit64 " + schedCalls, when: when{{arg: 0, values: zero}}, do: allow, why: whySelf},
 	{calls: "setrlimit", do: allow, why: whySelf},
 	{calls: "setpriority", when: when{{arg: 0, values: is{unix.PRIO_PROCESS}, not: true}}, do: refuse, why: "a group or user has processes outside"},

@@ -1,7 +1,11 @@
 package audit
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/landlock"
+)
 
 func openNoLinks(path string, flags int, mode uint32) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags), Mode: uint64(mode), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return landlock.OpenPlain(unix.AT_FDCWD, path, flags, mode)
 }

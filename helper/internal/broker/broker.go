@@ -26,6 +26,8 @@ type Config struct {
 	ProxyPort uint16
 	Kernel    Kernel
 	Monitor   Monitor
+	// Features are those of the command's filter.
+	Features seccomp.Feature
 	// Failed hears why the broker cannot go on. The command must then be ended.
 	Failed func(error)
 }
@@ -35,6 +37,8 @@ type Kernel struct {
 	// Interrupts is set if a signal can cancel a call that the broker has received.
 	Interrupts                 bool
 	ThreadPidfds, WakesInPlace bool
+	// NoBorrowing is set where pidfd_getfd is refused.
+	NoBorrowing bool
 }
 
 // Monitor hears what the command does. The broker holds no lock meanwhile.
@@ -53,7 +57,6 @@ type Broker struct {
 	listener seccomp.Listener
 	// procDir is /proc, and ownFDs this process's /proc/self/fd.
 	procDir, ownFDs int
-	streams         []landlock.Stream
 
 	pool
 
@@ -67,7 +70,9 @@ type Broker struct {
 	umask int
 
 	replays   replays
-	memory    sharedMemory
+	layers    layers
+	guests    guests
+	kept      keptSockets
 	terminals terminals
 	ipc       ipcObjects
 	tcp       tcpSockets
@@ -77,6 +82,7 @@ type Broker struct {
 // New prepares a broker, so that all that can fail does so before the command starts.
 func New(cfg Config) (*Broker, error) {
 	b := &Broker{Config: cfg, umask: -1}
+	b.layers.root = &layer{sandboxes: []*sandbox{{policy: cfg.Policy, monitor: cfg.Monitor, streams: standardStreams(), proxyPort: cfg.ProxyPort}}}
 	var err error
 	if b.procDir, err = unix.Open("/proc", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
 		b.ownFDs, err = unix.Openat(b.procDir, "self/fd", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -84,12 +90,16 @@ func New(cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open /proc: %w: sbx needs /proc mounted", err)
 	}
+	return b, nil
+}
+
+func standardStreams() (streams []landlock.Stream) {
 	for fd := range 3 {
 		if stream, ok := landlock.StreamAt(fd); ok {
-			b.streams = append(b.streams, stream)
+			streams = append(streams, stream)
 		}
 	}
-	return b, nil
+	return streams
 }
 
 // Start answers calls from the listener until no process is left.
@@ -105,8 +115,11 @@ func (b *Broker) Start(listener seccomp.Listener) {
 // file after it.
 func (b *Broker) Close() {
 	b.names.Lock()
-	b.memory.removeAll()
-	b.ipc.removeAll()
+	own := b.layers.root.innermost()
+	for _, s := range append(b.guests.all(), own) {
+		s.memory.removeAll()
+	}
+	b.ipc.removeAll(own)
 }
 
 // share takes names for an act that may run beside others.

@@ -28,14 +28,21 @@ type denial struct {
 	request  policy.Request
 	decision policy.Decision
 	errno    unix.Errno
+	by       *sandbox
 }
 
 func (d *denial) Error() string { return d.decision.Why }
+
+type approval struct {
+	request policy.Request
+	by      *sandbox
+}
 
 // call is one system call in progress. Each worker reuses one.
 type call struct {
 	*Broker
 	seccomp.Request
+	layer *layer
 	// held are closed before the answer: a program that is still open for
 	// writing here could not be run by the caller.
 	held   []int
@@ -45,7 +52,7 @@ type call struct {
 	links   int
 	viaProc bool
 	// approved are the denials that a person has overruled for this call.
-	approved []policy.Request
+	approved []approval
 	// record is kept on kernels that can interrupt the call.
 	record *record
 	// pidfd is kept from the last call of the thread pidfdOf, if that is not 0.
@@ -57,9 +64,12 @@ type call struct {
 
 func (c *call) serve() {
 	c.status, c.approved = "", nil
-	if c.Kernel.Interrupts {
+	switch c.layer = c.layers.of(int(c.TID)); {
+	case c.layer == nil:
+		c.answer(0, unix.ENOSYS) // as if its broker had died
+	case c.Kernel.Interrupts:
 		c.serveOnce()
-	} else {
+	default:
 		c.answer(c.handle())
 	}
 }
@@ -80,18 +90,27 @@ func (c *call) handle() (int, error) {
 		if !c.appeal(denied) || len(c.approved) == maxQuestions {
 			return 0, denied.errno
 		}
-		c.approved = append(c.approved, denied.request)
+		c.approved = append(c.approved, approval{denied.request, denied.by})
 	}
 }
 
 func (c *call) appeal(d *denial) bool {
 	ctx := context.Background()
-	if c.Policy.Policy.Ask {
+	if d.by.policy.Policy.Ask {
 		var stop func()
 		ctx, stop = c.whileWaiting()
 		defer stop()
 	}
-	return c.Monitor.Denied(ctx, d.request, d.decision)
+	if c.hears(d.by) && d.by.monitor.Denied(ctx, d.request, d.decision) {
+		return true
+	}
+	// No flag of an inner sbx would help, but its user should know.
+	for _, inner := range c.layer.sandboxes[slices.Index(c.layer.sandboxes, d.by)+1:] {
+		if c.hears(inner) {
+			inner.monitor.Denied(ctx, d.request, policy.Decision{Why: "in the outer sandbox, " + d.decision.Why})
+		}
+	}
+	return false
 }
 
 // answer reports whether the caller was still there.
@@ -131,17 +150,32 @@ func (c *call) release() {
 
 // may asks the policy. It comes after all that is read by thread id and before
 // any act, so it is also where the caller is checked to be the same one still.
-func (c *call) may(q policy.Request) error {
-	if d := c.decide(q); !d.Allowed {
-		return &denial{q, d, unix.EACCES}
+func (c *call) may(q policy.Request) error { return c.mayOwning(q, nil) }
+
+// mayOwning is may for a target that belongs to some of the caller's sandboxes.
+func (c *call) mayOwning(q policy.Request, owns func(*sandbox) bool) error {
+	if d, by := c.ask(q, owns); by != nil {
+		return &denial{q, d, unix.EACCES, by}
 	}
 	return c.stillWaiting()
 }
 
 func (c *call) decide(q policy.Request) policy.Decision {
-	d := c.Policy.Decide(q)
-	d.Allowed = d.Allowed || slices.Contains(c.approved, q)
+	d, _ := c.ask(q, nil)
 	return d
+}
+
+// ask returns the innermost denial and whose it is, or else the outermost decision.
+func (c *call) ask(q policy.Request, owns func(*sandbox) bool) (d policy.Decision, by *sandbox) {
+	for _, s := range slices.Backward(c.layer.sandboxes) {
+		asked := q
+		asked.Own = q.Own || owns != nil && owns(s)
+		if d = s.policy.Decide(asked); !d.Allowed && !slices.Contains(c.approved, approval{q, s}) {
+			return d, s
+		}
+	}
+	d.Allowed = true
+	return d, nil
 }
 
 func (c *call) stillWaiting() error {

@@ -2,7 +2,11 @@
 
 package broker
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/seccomp"
+)
 
 // name is a path in the caller's memory, and the descriptor that it starts from.
 type name struct {
@@ -120,6 +124,15 @@ func (c *call) dispatch(call string) (int, error) {
 	case "setpriority", "ioprio_set":
 		return 0, c.continueInside(c.int(1))
 
+	case "prctl":
+		return c.knock()
+	case "landlock_add_rule":
+		return 0, c.addRule()
+	case "landlock_restrict_self":
+		if a[2] == seccomp.Knock {
+			return 0, c.enter(a[3])
+		}
+		return 0, c.restrictSelf(c.int(0))
 	case "execve":
 		return 0, c.exec(subject{name: c.cwd(0)}, a[1])
 	case "execveat":

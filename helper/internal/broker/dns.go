@@ -67,13 +67,13 @@ func (c *call) overhearLookup(s socket, number int, conf resolvConf) error {
 	ours, theirs := os.NewFile(uintptr(pair[0]), "lookup"), pair[1]
 	c.held = append(c.held, theirs)
 	// If the other end is not handed over, this one sees it close.
-	go func(b *Broker) {
+	go func(box *sandbox) {
 		// Closing it with the question unread fails the resolver's read at once.
 		defer ours.Close()
 		if host, ok := askedHost(peek(ours)); ok && !isOwnName(host) {
-			b.noteLookup(conf.asTyped(host))
+			box.noteLookup(conf.asTyped(host))
 		}
-	}(c.Broker)
+	}(c.layer.innermost())
 	if err := unix.SetNonblock(theirs, !mayBlock(s.fd)); err != nil {
 		return err
 	}
@@ -119,16 +119,16 @@ func isOwnName(host string) bool {
 }
 
 // noteLookup reports the connection that the lookup was most likely for.
-func (b *Broker) noteLookup(host string) {
+func (s *sandbox) noteLookup(host string) {
 	q := policy.Request{Op: policy.ConnectProxy, Host: host, Port: 443}
-	d := b.Policy.Decide(q)
+	d := s.policy.Decide(q)
 	switch {
 	case d.Allowed:
 		d = policy.Decision{Why: "only the proxy leads out, and the program did not use it"}
-	case b.ProxyPort == 0:
+	case s.proxyPort == 0:
 		d.Why = "no network"
 	}
 	over, end := context.WithCancel(context.Background())
 	end() // the lookup fails whatever a person might answer
-	b.Monitor.Denied(over, q, d)
+	s.monitor.Denied(over, q, d)
 }

@@ -16,8 +16,7 @@ import (
 
 // mayChange judges a change to the name at path. With fresh, the act fails if the name exists.
 func (c *call) mayChange(op policy.Op, path string, fresh bool) error {
-	own := c.memory.owns(c.Policy, path) || fresh && isSharedEntry(c.Policy, path)
-	return c.may(policy.Request{Op: op, Path: path, Own: own})
+	return c.mayOwning(policy.Request{Op: op, Path: path}, func(s *sandbox) bool { return s.madeEntry(path) || fresh && s.takesEntry(path) })
 }
 
 func isDenial(err error) bool {
@@ -58,10 +57,10 @@ func (c *call) makeLocked(p place, op policy.Op, act func() error) error {
 		}
 		return err
 	}
-	if err := act(); err != nil {
+	if err := c.act(act); err != nil {
 		return err
 	}
-	c.memory.note(c.Policy, path, true)
+	c.noteEntry(path, true)
 	return nil
 }
 
@@ -146,8 +145,7 @@ func (c *call) link(from, to name, flags int) error {
 	return c.makeLocked(p, arrival(&source.stat), func() error {
 		// A second name would make the file as writable as that name is. EXDEV
 		// has tools fall back to a copy, as they do under Landlock alone.
-		own := c.memory.owns(c.Policy, source.path) || source.nameless() && isSharedEntry(c.Policy, source.path)
-		err := c.may(policy.Request{Op: policy.SetMetadata, Path: source.path, Own: own})
+		err := c.mayChange(policy.SetMetadata, source.path, source.nameless())
 		var denied *denial
 		if errors.As(err, &denied) {
 			switch _, found := p.lstat(); {
@@ -162,7 +160,7 @@ func (c *call) link(from, to name, flags int) error {
 			return err
 		}
 		if path, _ := c.pathTo(p); c.opensSocket(&source.stat, source.path, path) {
-			return unix.EXDEV
+			return unix.EACCES
 		}
 		return unix.Linkat(unix.AT_FDCWD, linkTo(source.fd), p.dir, p.last(), unix.AT_SYMLINK_FOLLOW)
 	})
@@ -203,9 +201,9 @@ func (c *call) unlink(n name, flags int) error {
 		}
 		return unix.ENOTDIR
 	}
-	if err := unix.Unlinkat(p.dir, p.last(), flags); err != nil {
+	if err := c.act(func() error { return unix.Unlinkat(p.dir, p.last(), flags) }); err != nil {
 		return err
 	}
-	c.memory.note(c.Policy, path, false)
+	c.noteEntry(path, false)
 	return nil
 }

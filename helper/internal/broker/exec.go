@@ -29,7 +29,7 @@ func (c *call) exec(s subject, argv uint64) error {
 			return err
 		}
 	}
-	if p := c.Policy.Policy; len(p.DenyCommands) == 0 && p.Audit == "" {
+	if !c.layer.anyPolicy(watchesPrograms) {
 		return errContinue
 	}
 	args := c.arguments(argv)
@@ -45,16 +45,26 @@ func (c *call) exec(s subject, argv uint64) error {
 		dir, _ = c.pathOf(cwd) // the log does without it
 	}
 	pid, _ := c.pid()
-	c.Monitor.Started(pid, f.path, args, dir)
+	for _, s := range c.layer.sandboxes {
+		if watchesPrograms(s.policy) && c.hears(s) {
+			s.monitor.Started(pid, f.path, args, dir)
+		}
+	}
 	return errContinue
+}
+
+func watchesPrograms(r *policy.Resolved) bool {
+	return len(r.Policy.DenyCommands) > 0 || r.Policy.Audit != ""
 }
 
 // arguments copies as much of an argv as the limits allow.
 func (c *call) arguments(addr uint64) (args []string) {
-	for size := 0; len(args) < maxArgs && size < maxArgBytes; addr += 8 {
+	for size := 0; ; addr += 8 {
 		var pointer [8]byte
 		if c.read(addr, pointer[:]) != nil || pointer == [8]byte{} {
-			break
+			return args
+		} else if len(args) == maxArgs || size >= maxArgBytes {
+			return append(args, "...")
 		}
 		arg, err := c.string(binary.NativeEndian.Uint64(pointer[:]), len(c.buf))
 		if err == unix.ENAMETOOLONG {
@@ -62,5 +72,4 @@ func (c *call) arguments(addr uint64) (args []string) {
 		}
 		args, size = append(args, arg), size+len(arg)
 	}
-	return args
 }

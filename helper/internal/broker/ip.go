@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/seccomp"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // by the kernel's cookie, which is never reused.
 type tcpSockets struct {
 	mu        sync.Mutex
-	listeners map[uint64]bool
+	listeners map[uint64]*layer
 	clients   map[uint64]bool
 	limit     int
 	// sharing is set once the command has used SO_REUSEPORT. Until then none
@@ -65,10 +66,13 @@ func (a address) destination() (netip.AddrPort, bool) {
 
 func (a address) clearPort() { a[2], a[3] = 0, 0 }
 
-func (c *call) openNetwork() bool { return c.Policy.OpenNetwork() }
+func (c *call) openNetwork() bool {
+	return !c.layer.anyPolicy(func(r *policy.Resolved) bool { return !r.OpenNetwork() })
+}
 
+// mutesUDP is true also where the broker cannot make the sends that would need watching.
 func (c *call) mutesUDP() bool {
-	return !c.decide(policy.Request{Op: policy.SendUDP, Addr: netip.IPv6Loopback()}).Allowed
+	return c.Features&seccomp.TrapSends == 0 || !c.decide(policy.Request{Op: policy.SendUDP, Addr: netip.IPv6Loopback()}).Allowed
 }
 
 // confineIP pins a socket to loopback, which takes a capability to undo. Even a
@@ -93,7 +97,7 @@ func (c *call) confineIP(s socket) error {
 
 func (c *call) bindIP(s socket, a address) error {
 	if c.openNetwork() {
-		return asError(a.apply(unix.SYS_BIND, s.fd))
+		return c.apply(unix.SYS_BIND, s, a)
 	}
 	// An inherited socket has not been pinned yet.
 	if err := c.confineIP(s); err != nil {
@@ -108,11 +112,11 @@ func (c *call) bindIP(s socket, a address) error {
 		case ip.Is6() && !ip.Is4In6() && (ip.IsLinkLocalUnicast() || ip.IsMulticast()):
 			return unix.EADDRNOTAVAIL // its scope id would replace the pin
 		case at.Port() == 0:
-		case s.kind == unix.SOCK_STREAM && c.sharesWithOutside(at), s.kind != unix.SOCK_STREAM && c.mutesUDP() && c.udpTaken(at.Port()):
+		case s.kind == unix.SOCK_STREAM && c.sharesWithOutside(at, c.layer.innermost()), s.kind != unix.SOCK_STREAM && c.mutesUDP() && c.udpTaken(at.Port()):
 			return unix.EADDRINUSE
 		}
 	}
-	return asError(a.apply(unix.SYS_BIND, s.fd))
+	return c.apply(unix.SYS_BIND, s, a)
 }
 
 // udpTaken keeps a mute socket from taking an outside service's datagrams by SO_REUSEADDR.
@@ -129,13 +133,13 @@ func (c *call) reusePort() error {
 
 // sharesWithOutside reports whether a listener that is not the command's could
 // take connections to the address. The lock on names must be held.
-func (c *call) sharesWithOutside(at netip.AddrPort) bool {
+func (c *call) sharesWithOutside(at netip.AddrPort, s *sandbox) bool {
 	if !c.tcp.sharing {
 		return false
 	}
 	listeners, err := c.dumpIP(unix.IPPROTO_TCP, listening, at.Port())
 	return err != nil || slices.ContainsFunc(listeners, func(l ipSocket) bool {
-		return overlaps(l.addr, at.Addr().Unmap()) && !c.tcp.listens(l.cookie)
+		return overlaps(l.addr, at.Addr().Unmap()) && !c.tcp.listener(l.cookie).in(s)
 	})
 }
 
@@ -160,7 +164,7 @@ func (c *call) listenIP(s socket, backlog int) error {
 	if err != nil {
 		return err
 	}
-	if at, ok := name.ip(); ok && at.Port() != 0 && s.kind == unix.SOCK_STREAM && c.sharesWithOutside(at) {
+	if at, ok := name.ip(); ok && at.Port() != 0 && s.kind == unix.SOCK_STREAM && c.sharesWithOutside(at, c.layer.innermost()) {
 		return unix.EADDRINUSE
 	}
 	if err := unix.Listen(s.fd, backlog); err != nil {
@@ -175,7 +179,7 @@ func (c *call) recordListener(cookie uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.listeners == nil {
-		t.listeners = map[uint64]bool{}
+		t.listeners = map[uint64]*layer{}
 	}
 	if len(t.listeners) >= max(t.limit, pruneAt) {
 		if live, err := c.dumpIP(unix.IPPROTO_TCP, listening, 0); err == nil {
@@ -183,14 +187,15 @@ func (c *call) recordListener(cookie uint64) {
 			for _, l := range live {
 				alive[l.cookie] = true
 			}
-			maps.DeleteFunc(t.listeners, func(cookie uint64, _ bool) bool { return !alive[cookie] })
+			maps.DeleteFunc(t.listeners, func(cookie uint64, _ *layer) bool { return !alive[cookie] })
 		}
 		t.limit = 2 * len(t.listeners)
 	}
-	t.listeners[cookie] = true
+	t.listeners[cookie] = c.layer
 }
 
-func (t *tcpSockets) listens(cookie uint64) bool {
+// listener returns who made a listener, or nil for the host.
+func (t *tcpSockets) listener(cookie uint64) *layer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.listeners[cookie]
@@ -199,7 +204,9 @@ func (t *tcpSockets) listens(cookie uint64) bool {
 // judgeIP returns the address to connect to, or nil if there is nothing to do.
 // The caller knows the socket by number.
 func (c *call) judgeIP(s socket, a address, number int) (address, error) {
-	switch {
+	switch to, _ := a.ip(); {
+	case c.openNetwork() && to.Addr().Unmap() == localhost() && c.layer.hasProxyAt(to.Port()):
+		return a, c.tcp.recordClient(s) // it is there for credentials
 	case c.openNetwork(), a.family() == unix.AF_UNSPEC && s.kind == unix.SOCK_STREAM:
 		return a, nil
 	case a.family() == unix.AF_UNSPEC:
@@ -255,20 +262,31 @@ func (c *call) disconnectUDP(s socket, a address) error {
 
 // judgeTCP judges a connection to the address a, which leads to to.
 func (c *call) judgeTCP(s socket, a address, to netip.AddrPort) error {
-	if c.ProxyPort != 0 && to == netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.ProxyPort) {
-		return c.tcp.recordClient(s)
+	var owners []*sandbox
+	for _, box := range c.layer.sandboxes {
+		if box.proxyPort != 0 && to == netip.AddrPortFrom(localhost(), box.proxyPort) {
+			if err := c.tcp.recordClient(s); err != nil || !c.layer.nested() {
+				return err
+			}
+			owners = append(owners, box)
+		}
 	}
+	owns := func(box *sandbox) bool { return slices.Contains(owners, box) }
 	q := policy.Request{Op: policy.ConnectTCP, Addr: to.Addr(), Port: to.Port()}
 	if c.decide(q).Allowed || !to.Addr().IsLoopback() && !isOnHost(to.Addr()) {
 		return c.may(q)
 	}
 	release := c.share()
 	cookie, err := c.findTCP(to, netip.AddrPortFrom(to.Addr(), 0))
-	q.Own = err == nil && c.tcp.listens(cookie) && !c.sharesWithOutside(to)
-	if q.Own && to.Addr().Is6() && !to.Addr().IsLoopback() {
+	for _, box := range c.layer.sandboxes {
+		if err == nil && c.tcp.listener(cookie).in(box) && !c.sharesWithOutside(to, box) {
+			owners = append(owners, box)
+		}
+	}
+	if owns(c.layer.innermost()) && to.Addr().Is6() && !to.Addr().IsLoopback() {
 		// IPv6 has no route to it on loopback, but a wildcard server is on ::1 too.
 		to = netip.AddrPortFrom(netip.IPv6Loopback(), to.Port())
-		if same, _ := c.findTCP(to, netip.AddrPortFrom(to.Addr(), 0)); same == cookie && !c.sharesWithOutside(to) {
+		if same, _ := c.findTCP(to, netip.AddrPortFrom(to.Addr(), 0)); same == cookie && !c.sharesWithOutside(to, c.layer.innermost()) {
 			copy(a[8:], to.Addr().AsSlice())
 		}
 	}
@@ -279,7 +297,7 @@ func (c *call) judgeTCP(s socket, a address, to netip.AddrPort) error {
 		a.clearPort()
 		return nil
 	}
-	return c.may(q)
+	return c.mayOwning(q, owns)
 }
 
 // isOnHost reports an address of one of this machine's interfaces. A host's

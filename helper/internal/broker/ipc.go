@@ -26,7 +26,7 @@ type ipcObject struct {
 // ipcObjects are the System V objects that the command has made.
 type ipcObjects struct {
 	mu   sync.Mutex
-	made map[ipcObject]bool
+	made map[ipcObject]*layer
 }
 
 // ipcGet makes an object, or finds one of the command's own. All the arguments
@@ -47,16 +47,16 @@ func (c *call) ipcGet(kind ipcKind, flagsAt int) (int, error) {
 		id, err := get(unix.IPC_EXCL, 0)
 		if err == nil {
 			if c.ipc.made == nil {
-				c.ipc.made = map[ipcObject]bool{}
+				c.ipc.made = map[ipcObject]*layer{}
 			}
-			c.ipc.made[ipcObject{kind, id}] = true
+			c.ipc.made[ipcObject{kind, id}] = c.layer
 		}
 		if err != unix.EEXIST || flags&unix.IPC_EXCL != 0 {
 			return id, err
 		}
 	}
 	id, err := get(0, unix.IPC_CREAT)
-	if err == nil && !c.ipc.made[ipcObject{kind, id}] {
+	if err == nil && !c.ipc.made[ipcObject{kind, id}].in(c.layer.innermost()) {
 		err = unix.EACCES
 	}
 	return id, err
@@ -69,7 +69,7 @@ func (c *call) ipcUse(kind ipcKind, removes bool) error {
 	c.ipc.mu.Lock()
 	defer c.ipc.mu.Unlock()
 	switch {
-	case !c.ipc.made[object] && !object.madeHere():
+	case !c.ipc.made[object].in(c.layer.innermost()) && (c.layer.nested() || !object.madeHere()):
 		return object.refusal()
 	case removes:
 		// The id could be another program's later.
@@ -119,10 +119,13 @@ func asError(errno unix.Errno) error {
 	return errno
 }
 
-func (s *ipcObjects) removeAll() {
+func (s *ipcObjects) removeAll(of *sandbox) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for object := range s.made {
-		_ = object.remove() // nothing more can be done about it
+	for object, by := range s.made {
+		if by.in(of) {
+			_ = object.remove() // nothing more can be done about it
+			delete(s.made, object)
+		}
 	}
 }

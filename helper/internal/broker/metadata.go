@@ -74,8 +74,10 @@ func (c *call) alter(s subject, act func(f *file) error) error {
 	if err != nil {
 		return err
 	}
-	own := f.nameless() || c.memory.owns(c.Policy, f.path) || c.terminals.owns(&f.stat) || c.Policy.Policy.Waives(policy.Metadata)
-	if err := c.may(policy.Request{Op: policy.SetMetadata, Path: f.path, Own: own}); err != nil {
+	owns := func(s *sandbox) bool {
+		return s.madeEntry(f.path) || c.terminals.maker(&f.stat).in(s) || s.policy.Policy.Waives(policy.Metadata)
+	}
+	if err := c.mayOwning(policy.Request{Op: policy.SetMetadata, Path: f.path, Own: f.nameless()}, owns); err != nil {
 		return err
 	}
 	return act(&f)

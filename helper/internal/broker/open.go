@@ -42,7 +42,8 @@ func (o opening) writes() bool       { return o.flags&(unix.O_ACCMODE|unix.O_TRU
 func (o opening) floorCanJudge() bool {
 	// Before ABI 3, Landlock lets a read-only open truncate.
 	sneaks := o.flags&(unix.O_ACCMODE|unix.O_TRUNC) == unix.O_RDONLY|unix.O_TRUNC
-	return !sneaks && (!o.Floor.TrapReads || !o.reads())
+	// An inner sandbox has a floor of its own, which is not worth working out.
+	return !sneaks && !o.layer.nested() && (!o.Floor.TrapReads || !o.reads())
 }
 
 // errAgain starts an open over.
@@ -139,11 +140,11 @@ func (o opening) folder(p place) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return o.hold(unix.Openat(dir, ".", o.flags|unix.O_CLOEXEC, o.mode))
+	return o.opens(func() (int, error) { return unix.Openat(dir, ".", o.flags|unix.O_CLOEXEC, o.mode) })
 }
 
 func (o opening) create(p place) (int, error) {
-	if path, err := o.pathTo(p); err == nil && o.floorCanJudge() && o.floorWrites(path) {
+	if path, err := o.pathTo(p); err == nil && o.floorCanJudge() && o.Floor.Writes(path) {
 		return -1, errContinue
 	}
 	fd := -1
@@ -157,8 +158,6 @@ func (o opening) create(p place) (int, error) {
 	}
 	return fd, err
 }
-
-func (c *call) floorWrites(path string) bool { return c.Floor.Writes(path) }
 
 func (o opening) existing(p place, st *unix.Stat_t) (int, error) {
 	path, err := o.pathTo(p)
@@ -186,7 +185,7 @@ func (o opening) existing(p place, st *unix.Stat_t) (int, error) {
 	} else if err != nil {
 		return -1, err
 	}
-	if now, err := fstat(fd); err != nil || identify(&now) != identify(st) && (kind(&now) != kind(st) || o.isStream(st)) {
+	if now, err := fstat(fd); err != nil || identify(&now) != identify(st) && (kind(&now) != kind(st) || o.isStream(o.layer.sandboxes[0], st)) {
 		o.drop(fd)
 		return -1, errAgain
 	}
@@ -253,7 +252,7 @@ func (o opening) judge(f *file) error {
 		return unix.ENOTDIR
 	case kind(&f.stat) == unix.S_IFLNK:
 		return unix.ELOOP
-	case !strings.HasPrefix(f.path, "/"), f.nameless() && strings.HasPrefix(f.path, "/memfd:"), o.isStream(&f.stat):
+	case !strings.HasPrefix(f.path, "/"), f.nameless() && strings.HasPrefix(f.path, "/memfd:"):
 		if o.floorCanJudge() {
 			return errContinue
 		}
@@ -261,16 +260,23 @@ func (o opening) judge(f *file) error {
 	}
 	q := policy.Request{Op: policy.Read, Path: f.path}
 	if o.writes() {
-		q.Op, q.Own = policy.Write, o.memory.owns(o.Policy, f.path) || o.isOwnSetting(f.path)
+		q.Op, q.Own = policy.Write, o.isOwnSetting(f.path)
 	}
-	if err := o.may(q); err != nil {
+	maker := o.terminals.maker(&f.stat)
+	if err := o.mayOwning(q, func(s *sandbox) bool { return o.isStream(s, &f.stat) || maker.in(s) || s.madeEntry(f.path) }); err != nil {
 		return err
+	}
+	// A guest's word about its streams counts for its own policy alone.
+	if isStream := o.isStream(o.layer.sandboxes[0], &f.stat); isStream && o.floorCanJudge() {
+		return errContinue
+	} else if isStream || maker != nil {
+		return nil
 	}
 	if rule := o.decide(q).Rule; isDevice && (rule == nil || !policy.Within(rule.Path, "/dev") || policy.Within(f.path, "/dev/shm")) {
 		return unix.EACCES // a node that was left in an ordinary folder
 	}
 	switch {
-	case o.floorCanJudge() && o.floorWrites(f.path):
+	case o.floorCanJudge() && o.Floor.Writes(f.path):
 		return errContinue
 	case o.reads():
 		return o.mayReadProc(f.fd, f.path)
@@ -279,8 +285,8 @@ func (o opening) judge(f *file) error {
 }
 
 // isStream reports whether a file is behind a standard stream that allows this open.
-func (o opening) isStream(st *unix.Stat_t) bool {
-	return slices.ContainsFunc(o.streams, func(s landlock.Stream) bool {
+func (o opening) isStream(of *sandbox, st *unix.Stat_t) bool {
+	return slices.ContainsFunc(of.streams, func(s landlock.Stream) bool {
 		return (inode{s.Dev, s.Ino}) == identify(st) && (s.Read || !o.reads()) && (s.Write || !o.writes())
 	})
 }
@@ -289,13 +295,15 @@ func (o opening) isStream(st *unix.Stat_t) bool {
 func (o opening) perform(dir int, name string, flags int, resolve uint64, st *unix.Stat_t) (int, error) {
 	how := unix.OpenHow{Flags: uint64(flags&^(unix.O_CREAT|unix.O_EXCL) | unix.O_CLOEXEC | unix.O_NOCTTY), Resolve: resolve}
 	if kind(st) == unix.S_IFREG || kind(st) == unix.S_IFDIR {
-		return o.hold(unix.Openat2(dir, name, &how))
+		return o.opens(func() (int, error) { return unix.Openat2(dir, name, &how) })
 	}
 	path := append([]byte(name), 0)
-	return o.hold(o.blocking(func() (uintptr, unix.Errno) {
-		fd, _, errno := unix.Syscall6(unix.SYS_OPENAT2, uintptr(dir), uintptr(unsafe.Pointer(&path[0])), uintptr(unsafe.Pointer(&how)), unix.SizeofOpenHow, 0, 0)
-		return fd, errno
-	}, func() { path[0] = 0 }))
+	return o.opens(func() (int, error) {
+		return o.blocking(func() (uintptr, unix.Errno) {
+			fd, _, errno := unix.Syscall6(unix.SYS_OPENAT2, uintptr(dir), uintptr(unsafe.Pointer(&path[0])), uintptr(unsafe.Pointer(&how)), unix.SizeofOpenHow, 0, 0)
+			return fd, errno
+		}, func() { path[0] = 0 })
+	})
 }
 
 func (c *call) truncate(n name, length int64) error {
@@ -315,9 +323,9 @@ func (c *call) truncate(n name, length int64) error {
 	case kind(&f.stat) != unix.S_IFREG:
 		return unix.EINVAL
 	}
-	own := f.nameless() && strings.HasPrefix(f.path, "/memfd:") || c.memory.owns(c.Policy, f.path) ||
-		opening{call: c, flags: unix.O_WRONLY}.isStream(&f.stat)
-	if err := c.may(policy.Request{Op: policy.Write, Path: f.path, Own: own}); err != nil {
+	q := policy.Request{Op: policy.Write, Path: f.path, Own: f.nameless() && strings.HasPrefix(f.path, "/memfd:")}
+	writing := opening{call: c, flags: unix.O_WRONLY}
+	if err := c.mayOwning(q, func(s *sandbox) bool { return s.madeEntry(f.path) || writing.isStream(s, &f.stat) }); err != nil {
 		return err
 	}
 	var limit unix.Rlimit
@@ -325,5 +333,5 @@ func (c *call) truncate(n name, length int64) error {
 		c.raise(unix.SIGXFSZ)
 		return unix.EFBIG
 	}
-	return unix.Truncate(linkTo(f.fd), length)
+	return c.act(func() error { return unix.Truncate(linkTo(f.fd), length) })
 }

@@ -35,7 +35,9 @@ func procOwner(path string) (pid int, entry string) {
 	return pid, entry
 }
 
-func (c *call) inside(pid int) bool { return pid == int(c.TID) || c.Tree.Contains(pid) }
+func (c *call) inside(pid int) bool {
+	return pid == int(c.TID) || c.Tree.Contains(pid) && (!c.layer.nested() || c.layers.of(pid).in(c.layer.innermost()))
+}
 
 // readProcLink is readLink for /proc. It returns nothing for a plain symlink.
 func (c *call) readProcLink(link place) (target string, fd int, err error) {

@@ -3,6 +3,8 @@
 package broker
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/policy"
@@ -46,7 +48,7 @@ func (c *call) rename(fromName, toName name, flags uint) error {
 	if from.found != nil {
 		return failedRename(&from, &to, flags, from.found)
 	}
-	if to.found != nil && isSharedEntry(c.Policy, to.path) && !exchange {
+	if to.found != nil && !exchange && slices.ContainsFunc(c.layer.sandboxes, func(s *sandbox) bool { return s.takesEntry(to.path) }) {
 		flags |= unix.RENAME_NOREPLACE // another program could make it meanwhile
 	}
 	err = c.mayMove(&from, &to)
@@ -58,12 +60,12 @@ func (c *call) rename(fromName, toName name, flags uint) error {
 	if err != nil {
 		return failedRename(&from, &to, flags, err)
 	}
-	if err := act(); err != nil {
+	if err := c.act(act); err != nil {
 		return err
 	}
-	c.memory.note(c.Policy, to.path, true)
+	c.noteEntry(to.path, true)
 	if _, err := from.lstat(); err != nil {
-		c.memory.note(c.Policy, from.path, false)
+		c.noteEntry(from.path, false)
 	}
 	return nil
 }
@@ -116,7 +118,7 @@ func (c *call) mayMove(from, to *end) error {
 		return err
 	}
 	if c.opensSocket(&from.stat, from.path, to.path) {
-		return unix.EXDEV
+		return unix.EACCES
 	}
 	if kind(&from.stat) != unix.S_IFDIR || !c.globBeneath(from.path) && !c.globBeneath(to.path) {
 		return nil
@@ -135,7 +137,9 @@ func (c *call) opensSocket(st *unix.Stat_t, from, to string) bool {
 	return (kind(st) == unix.S_IFSOCK || kind(st) == unix.S_IFDIR) && named(to) && !named(from)
 }
 
-func (c *call) globBeneath(dir string) bool { return c.Policy.GlobBeneath(dir) }
+func (c *call) globBeneath(dir string) bool {
+	return c.layer.anyPolicy(func(r *policy.Resolved) bool { return r.GlobBeneath(dir) })
+}
 
 func (c *call) mayMoveAll(p place, from, to string) error {
 	dir, err := c.hold(unix.Openat(p.dir, p.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0))
@@ -149,8 +153,8 @@ func (c *call) mayMoveAll(p place, from, to string) error {
 	for _, name := range names {
 		for _, path := range []string{from, to} {
 			q := policy.Request{Op: policy.Remove, Path: path + "/" + name}
-			if d := c.decide(q); !d.Allowed {
-				return &denial{q, d, unix.EACCES}
+			if d, by := c.ask(q, nil); by != nil {
+				return &denial{q, d, unix.EACCES, by}
 			}
 		}
 		if err := c.mayMoveAll(place{dir: dir, name: name}, from+"/"+name, to+"/"+name); err != nil {

@@ -8,35 +8,37 @@ import (
 	"sync"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
-	"github.com/sbx/sbx/policy"
 )
 
 // sharedMemory holds the entries of /dev/shm that a read-only command has made.
 type sharedMemory struct{ made sync.Map }
 
-// isSharedEntry reports a name at the top of the folder.
-func isSharedEntry(r *policy.Resolved, name string) bool {
-	return r.SharedMemory != "" && path.Dir(name) == r.SharedMemory
+// takesEntry reports a name at the top of the sandbox's shared memory folder.
+func (s *sandbox) takesEntry(name string) bool {
+	return s.policy.SharedMemory != "" && path.Dir(name) == s.policy.SharedMemory
 }
 
-func (m *sharedMemory) owns(r *policy.Resolved, name string) bool {
-	if r.SharedMemory == "" {
+// madeEntry reports a name that is, or lies in, an entry that the command made.
+func (s *sandbox) madeEntry(name string) bool {
+	if s.policy.SharedMemory == "" {
 		return false
 	}
-	rest, ok := strings.CutPrefix(name, r.SharedMemory+"/")
+	rest, ok := strings.CutPrefix(name, s.policy.SharedMemory+"/")
 	top, _, _ := strings.Cut(rest, "/")
-	_, made := m.made.Load(r.SharedMemory + "/" + top)
+	_, made := s.memory.made.Load(s.policy.SharedMemory + "/" + top)
 	return ok && made
 }
 
-// note records that a name now exists, or no longer does.
-func (m *sharedMemory) note(r *policy.Resolved, name string, exists bool) {
-	switch {
-	case !isSharedEntry(r, name):
-	case exists:
-		m.made.Store(name, nil)
-	default:
-		m.made.Delete(name)
+// noteEntry records that the caller has made a name, or removed it.
+func (c *call) noteEntry(name string, exists bool) {
+	for _, s := range c.layer.sandboxes {
+		switch {
+		case !s.takesEntry(name):
+		case exists:
+			s.memory.made.Store(name, nil)
+		default:
+			s.memory.made.Delete(name)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 )
 
@@ -42,8 +43,8 @@ func (b *Broker) writableThroughout(folder string) bool {
 	return b.Policy.Decide(policy.Request{Op: policy.Move, Path: folder}).Allowed
 }
 
-func openFolder(dir int, path string, flags uint64) (int, error) {
-	return unix.Openat2(dir, path, &unix.OpenHow{Flags: flags | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+func openFolder(dir int, path string, flags int) (int, error) {
+	return landlock.OpenPlain(dir, path, flags|unix.O_DIRECTORY, 0)
 }
 
 // grant records the folder by inode, which the ruleset keeps from being reused.
@@ -60,6 +61,9 @@ func (b *Broker) grant(ruleset, dir int) bool {
 // the caller's. It need not be proof against races: the floor is. With follows,
 // the call follows a symlink at the end.
 func (c *call) floorSuffices(dirfd int, path string, follows bool) bool {
+	if c.layer.nested() {
+		return false
+	}
 	rest := strings.TrimRight(strings.TrimPrefix(path, "./"), "/")
 	full := rest
 	if path[0] != '/' {

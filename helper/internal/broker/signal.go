@@ -53,17 +53,18 @@ func (c *call) kill(pid int, signal unix.Signal) error {
 // signalPidfd sends the signal itself, since the descriptor could be swapped.
 func (c *call) signalPidfd() error {
 	const toGroup = 4 // PIDFD_SIGNAL_PROCESS_GROUP
-	fd, err := c.borrow(c.int(0))
-	if err != nil {
-		return err
-	}
-	info, err := proc.Read(unix.Getpid(), "fdinfo/"+strconv.Itoa(fd))
-	switch pid := proc.Fields(info).Int("Pid"); {
+	info, err := proc.Read(int(c.TID), "fdinfo/"+strconv.Itoa(c.int(0)))
+	pid := proc.Fields(info).Int("Pid")
+	switch {
 	case err != nil, pid == 0:
 		return unix.EBADF
 	case pid < 0:
 		return unix.ESRCH
-	case !c.inside(pid), c.int(3)&toGroup != 0:
+	}
+	fd, err := c.hold(unix.PidfdOpen(pid, 0))
+	if err != nil {
+		return err
+	} else if !c.inside(pid) || c.int(3)&toGroup != 0 {
 		return unix.EPERM
 	}
 	var siginfo *unix.Siginfo

@@ -55,7 +55,11 @@ func (s socket) cookie() (uint64, error) {
 }
 
 func (c *call) socketAt(number int) (s socket, err error) {
-	if s.fd, err = c.borrow(number); err != nil {
+	borrow := c.borrow
+	if c.Kernel.NoBorrowing {
+		borrow = c.borrowKept
+	}
+	if s.fd, err = borrow(number); err != nil {
 		return s, err
 	}
 	if s.family, err = unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_DOMAIN); err != nil {
@@ -70,7 +74,9 @@ const kindMask = 0xf
 // asSeqpacket turns a unix datagram socket, which could send to any path, into
 // the kind that also keeps message boundaries but reaches only its peer.
 func asSeqpacket(kind int) (int, error) {
-	if k := kind & kindMask; k != unix.SOCK_DGRAM && k != unix.SOCK_RAW {
+	if k := kind & kindMask; k == unix.SOCK_STREAM || k == unix.SOCK_SEQPACKET {
+		return kind, nil
+	} else if k != unix.SOCK_DGRAM && k != unix.SOCK_RAW {
 		return 0, unix.ESOCKTNOSUPPORT
 	}
 	return kind&^kindMask | unix.SOCK_SEQPACKET, nil
@@ -83,13 +89,22 @@ func (c *call) socket(family, kind, protocol int) (_ int, err error) {
 		}
 	}
 	fd, err := c.hold(unix.Socket(family, kind|unix.SOCK_CLOEXEC, protocol))
-	if err == nil && family != unix.AF_UNIX {
-		err = c.confineIP(socket{fd, family, kind & kindMask})
+	if s := (socket{fd, family, kind & kindMask}); err == nil && s.isIP() {
+		err = c.confineIP(s)
 	}
 	if err != nil {
 		return 0, err
 	}
-	return c.give(fd, kind&unix.SOCK_CLOEXEC != 0)
+	number, err := c.give(fd, kind&unix.SOCK_CLOEXEC != 0)
+	if err == nil {
+		c.keep(fd, number)
+	}
+	return number, err
+}
+
+// apply is address.apply as an act for the caller.
+func (c *call) apply(trap uintptr, s socket, a address) error {
+	return c.act(func() error { return asError(a.apply(trap, s.fd)) })
 }
 
 func (c *call) socketpair(kind, protocol int, addr uint64) error {
@@ -130,8 +145,11 @@ func (c *call) socketAndAddress(number int, addr uint64, size int) (socket, addr
 }
 
 func (c *call) bind(number int, addr uint64, size int) error {
+	c.freeKept()
 	s, a, err := c.socketAndAddress(number, addr, size)
 	switch {
+	case err == unix.EISCONN:
+		return unix.EINVAL
 	case err != nil:
 		return err
 	case s.isIP():
@@ -150,13 +168,15 @@ func (c *call) listen(number, backlog int) error {
 		err = c.stillWaiting()
 	}
 	switch {
+	case err == unix.EISCONN:
+		return nil // no longer kept, so it listens already, with its first backlog
 	case err != nil:
 		return err
 	case s.isIP():
-		return c.listenIP(s, backlog)
+		return c.settle(s, c.listenIP(s, backlog))
 	}
 	defer c.share()() // not while a bind checks that its socket is not listening
-	return unix.Listen(s.fd, backlog)
+	return c.settle(s, unix.Listen(s.fd, backlog))
 }
 
 func (c *call) connect(number int, addr uint64, size int) error {
@@ -174,14 +194,16 @@ func (c *call) connect(number int, addr uint64, size int) error {
 		return err
 	}
 	if !mayBlock(s.fd) {
-		return asError(a.apply(unix.SYS_CONNECT, s.fd))
+		return c.settle(s, c.apply(unix.SYS_CONNECT, s, a))
 	}
-	_, err = c.blocking(
-		func() (uintptr, unix.Errno) { return 0, a.apply(unix.SYS_CONNECT, s.fd) },
-		// A TCP socket that is connecting ignores the address, so the descriptor has to go.
-		func() { _ = unix.Dup3(c.procDir, s.fd, unix.O_CLOEXEC) },
-	)
-	return err
+	return c.settle(s, c.act(func() error {
+		_, err := c.blocking(
+			func() (uintptr, unix.Errno) { return 0, a.apply(unix.SYS_CONNECT, s.fd) },
+			// A TCP socket that is connecting ignores the address, so the descriptor has to go.
+			func() { _ = unix.Dup3(c.procDir, s.fd, unix.O_CLOEXEC) },
+		)
+		return err
+	}))
 }
 
 func mayBlock(fd int) bool {

@@ -59,7 +59,7 @@ func isAt(fd int, path string) bool {
 
 // mkdirFromSpare reports whether it has made the folder. If not, nothing has changed.
 func (c *call) mkdirFromSpare(p place, mode uint32) bool {
-	if c.granted == nil || p.special() {
+	if c.granted == nil || p.special() || c.layer != c.layers.root {
 		return false
 	}
 	path, err := c.pathTo(p)

@@ -25,11 +25,17 @@ type terminals struct {
 	mu sync.Mutex
 	// pinned holds each one's file by device number. The kernel reuses numbers,
 	// but unlinks the file first.
-	pinned map[uint64]int
+	pinned map[uint64]madeFile
+}
+
+// madeFile is a pinned file, and who made it.
+type madeFile struct {
+	fd int
+	by *layer
 }
 
 // record pins the other end of a new terminal.
-func (t *terminals) record(master int) error {
+func (t *terminals) record(master int, by *layer) error {
 	fd, err := peerOf(master, unix.O_PATH)
 	if err != nil {
 		return err
@@ -41,11 +47,11 @@ func (t *terminals) record(master int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if old, ok := t.pinned[st.Rdev]; ok {
-		_ = unix.Close(old)
+		_ = unix.Close(old.fd)
 	} else if t.pinned == nil {
-		t.pinned = map[uint64]int{}
+		t.pinned = map[uint64]madeFile{}
 	}
-	t.pinned[st.Rdev] = fd
+	t.pinned[st.Rdev] = madeFile{fd, by}
 	return nil
 }
 
@@ -57,18 +63,19 @@ func peerOf(master, flags int) (int, error) {
 	return int(fd), nil
 }
 
-func (t *terminals) owns(st *unix.Stat_t) bool {
+// maker returns nil for any file but a terminal that the command made.
+func (t *terminals) maker(st *unix.Stat_t) *layer {
 	if kind(st) != unix.S_IFCHR {
-		return false
+		return nil
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	fd, ok := t.pinned[st.Rdev]
-	if !ok {
-		return false
+	if made, ok := t.pinned[st.Rdev]; ok {
+		if own, err := fstat(made.fd); err == nil && own.Nlink > 0 && identify(&own) == identify(st) {
+			return made.by
+		}
 	}
-	own, err := fstat(fd)
-	return err == nil && own.Nlink > 0 && identify(&own) == identify(st)
+	return nil
 }
 
 // terminal opens the devices that mean something else to each opener.
@@ -79,11 +86,7 @@ func (o opening) terminal(f *file) (fd int, handled bool, err error) {
 			return -1, true, err
 		}
 		if fd, err = o.again(f); err == nil {
-			err = o.terminals.record(fd)
-		}
-	case o.terminals.owns(&f.stat):
-		if err = o.stillWaiting(); err == nil {
-			fd, err = o.again(f)
+			err = o.terminals.record(fd, o.layer)
 		}
 	case f.stat.Rdev == deviceTTY:
 		if err = o.judge(f); err == nil {
@@ -102,7 +105,7 @@ func (o opening) controllingTerminal(tty *file) (int, error) {
 		return o.again(tty)
 	}
 	own, err := o.fileAt(unix.AT_FDCWD, "/dev/pts/"+strconv.Itoa(int(unix.Minor(device))), false)
-	if err != nil || own.stat.Rdev != device || !o.terminals.owns(&own.stat) {
+	if err != nil || own.stat.Rdev != device || o.terminals.maker(&own.stat) == nil {
 		return -1, unix.ENXIO
 	}
 	return o.again(&own)
@@ -123,7 +126,7 @@ func (c *call) ioctl(number int, request uint32) (int, error) {
 	if c.int(2)&unix.O_PATH != 0 {
 		return 0, unix.EINVAL // such a descriptor cannot be handed over
 	}
-	fd, err := c.hold(peerOf(master, c.int(2)))
+	fd, err := c.opens(func() (int, error) { return peerOf(master, c.int(2)) })
 	if err != nil {
 		return 0, err
 	}

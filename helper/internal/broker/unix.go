@@ -21,7 +21,7 @@ import (
 type unixSockets struct {
 	mu sync.Mutex
 	// files are pinned, so that their inode numbers cannot be reused.
-	files    map[inode]int
+	files    map[inode]madeFile
 	abstract map[abstractName]boundSocket
 	limit    int
 }
@@ -32,7 +32,10 @@ type abstractName struct {
 	kind int
 }
 
-type boundSocket struct{ ino, cookie uint64 }
+type boundSocket struct {
+	ino, cookie uint64
+	by          *layer
+}
 
 // unixName returns a path, or an abstract name with its leading zero byte.
 func (a address) unixName() (string, bool) {
@@ -64,7 +67,7 @@ func (c *call) bindUnix(s socket, a address) error {
 		return err
 	}
 	name, _ := bound.unixName()
-	c.recordUnix(func(u *unixSockets) { u.abstract[abstractName{name, s.kind}] = boundSocket{st.Ino, cookie} })
+	c.recordUnix(func(u *unixSockets) { u.abstract[abstractName{name, s.kind}] = boundSocket{st.Ino, cookie, c.layer} })
 	return nil
 }
 
@@ -91,7 +94,7 @@ func (c *call) bindPath(s socket, spelled string) error {
 	// change the symlinks in /tmp. Landlock keeps the result beneath the folder
 	// that was judged; where that is not enough, the spelling has to go.
 	indirect := c.links > 0 || slices.Contains(strings.Split(spelled, "/"), "..")
-	if c.viaProc || indirect && c.deniesBeneath(dir) {
+	if c.viaProc || indirect && c.layer.anyPolicy(func(r *policy.Resolved) bool { return r.DeniesBeneath(dir) }) {
 		from, spelled = p.dir, p.last()
 	}
 	err = c.makeLocked(p, policy.Move, func() error { return c.bindBeneath(s, from, spelled, p.dir) })
@@ -104,8 +107,6 @@ func (c *call) bindPath(s socket, spelled string) error {
 	return nil
 }
 
-func (c *call) deniesBeneath(dir string) bool { return c.Policy.DeniesBeneath(dir) }
-
 func (c *call) bindBeneath(s socket, from int, name string, dir int) error {
 	if from != unix.AT_FDCWD {
 		if err := unix.Fchdir(from); err != nil {
@@ -113,18 +114,12 @@ func (c *call) bindBeneath(s socket, from int, name string, dir int) error {
 		}
 		defer unix.Chdir("/") //nolint:errcheck // it only lets go of the folder
 	}
-	done := make(chan error)
-	go func() {
-		err := c.enlist()
-		if err == nil {
-			err = landlock.ConfineBinds(dir)
+	return c.onOwnThread(func() error {
+		if err := landlock.ConfineBinds(dir); err != nil {
+			return err
 		}
-		if err == nil {
-			err = asError(unixAddress(name).apply(unix.SYS_BIND, s.fd))
-		}
-		done <- err
-	}()
-	return <-done
+		return asError(unixAddress(name).apply(unix.SYS_BIND, s.fd))
+	})
 }
 
 // recordFile takes the file at p for the socket's own, unless another run has
@@ -139,7 +134,7 @@ func (c *call) recordFile(s socket, p place) {
 		_ = unix.Close(fd)
 		return
 	}
-	c.recordUnix(func(u *unixSockets) { u.files[identify(&st)] = fd })
+	c.recordUnix(func(u *unixSockets) { u.files[identify(&st)] = madeFile{fd, c.layer} })
 }
 
 // refusesConnections serves where the kernel reports other inode numbers than
@@ -154,10 +149,10 @@ func (c *call) recordUnix(add func(*unixSockets)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.files == nil {
-		u.files, u.abstract = map[inode]int{}, map[abstractName]boundSocket{}
+		u.files, u.abstract = map[inode]madeFile{}, map[abstractName]boundSocket{}
 	}
 	if len(u.files)+len(u.abstract) >= max(u.limit, pruneAt) {
-		maps.DeleteFunc(u.files, func(_ inode, fd int) bool { return isGone(fd) && unix.Close(fd) == nil })
+		maps.DeleteFunc(u.files, func(_ inode, f madeFile) bool { return isGone(f.fd) && unix.Close(f.fd) == nil })
 		maps.DeleteFunc(u.abstract, func(_ abstractName, b boundSocket) bool { return !c.unixAlive(b.ino, b.cookie) })
 		u.limit = 2 * (len(u.files) + len(u.abstract))
 	}
@@ -180,9 +175,9 @@ func (c *call) judgeUnix(s socket, a address) (address, error) {
 		return nil, unix.ECONNREFUSED
 	}
 	c.unix.mu.Lock()
-	_, own := c.unix.files[identify(&f.stat)]
+	maker := c.unix.files[identify(&f.stat)].by
 	c.unix.mu.Unlock()
-	err = c.may(policy.Request{Op: policy.ConnectUnix, Path: f.path, Own: own})
+	err = c.mayOwning(policy.Request{Op: policy.ConnectUnix, Path: f.path}, maker.in)
 	return unixAddress(linkTo(f.fd)), unlessStale(err, unixAddress(linkTo(f.fd)))
 }
 
@@ -208,8 +203,10 @@ func (c *call) judgeAbstract(s socket, name string) error {
 	c.unix.mu.Lock()
 	bound, own := c.unix.abstract[abstractName{name, s.kind}]
 	c.unix.mu.Unlock()
-	own = own && c.unixAlive(bound.ino, bound.cookie)
-	err := c.may(policy.Request{Op: policy.ConnectUnix, Path: "@" + name[1:], Own: own})
+	if own && !c.unixAlive(bound.ino, bound.cookie) {
+		bound.by = nil
+	}
+	err := c.mayOwning(policy.Request{Op: policy.ConnectUnix, Path: "@" + name[1:]}, bound.by.in)
 	if isDenial(err) && !isAbstractBound(name) {
 		return unix.ECONNREFUSED
 	}

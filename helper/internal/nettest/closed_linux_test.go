@@ -64,10 +64,10 @@ func TestHostsUnixSocketUnderAnotherName(t *testing.T) {
 	})
 }
 
-func TestProtectedSocketNameCannotBeGivenToAnother(t *testing.T) {
+func TestAllowedSocketNameCannotBeGivenToAnother(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		named, other := serve(t, "unix", r.Temp+"/named"), serve(t, "unix", r.Temp+"/other")
-		flags := "--allow-socket " + named.addr + " --deny-write " + named.addr
+		flags := "--allow-socket " + named.addr
 		script := append([]string{"sh", "-c", `mv -f "$0" "$5" || echo kept; "$@"`, other.addr}, r.self("dial", "unix", named.addr)...)
 		r.run(flags, script...).prints("kept\n" + greeting)
 		named.wasReached(t, 1)

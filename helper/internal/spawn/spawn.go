@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/seccomp"
 )
 
 // Command is a program to start.
@@ -41,7 +42,7 @@ type Jail struct {
 	Filter       []unix.SockFilter
 	// Flags are those of SECCOMP_SET_MODE_FILTER.
 	Flags uintptr
-	// Pass lets the first exec through the filter.
+	// Pass lets the first exec through the filter, and tells an outer sbx whose child this is.
 	Pass uint64
 }
 
@@ -139,7 +140,7 @@ func (s *script) write(c Command) error {
 		program := &unix.SockFprog{Len: uint16(len(j.Filter)), Filter: &j.Filter[0]}
 		s.add("forbid new privileges", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
 		s.add("drop capabilities", unix.SYS_CAPSET, address(s, &j.Capabilities.Header), address(s, &j.Capabilities.Data))
-		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(j.Ruleset))
+		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(j.Ruleset), 0, seccomp.Knock, pass)
 		s.add(Filtering, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, j.Flags, address(s, program))
 	}
 	// As execvp does, run a script that has no #! line with the shell.

@@ -1,0 +1,87 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/seccomp"
+)
+
+// Outer is the broker of the sbx that this process runs inside.
+type Outer struct {
+	// ABI is the kernel's Landlock version.
+	ABI int
+	// Features are those of the outer filter. No inner filter can add to what
+	// the broker sees.
+	Features seccomp.Feature
+	pass     uint64
+}
+
+func knock(ask uintptr, args ...uintptr) (int, error) {
+	args = append(args, 0, 0, 0)
+	return unix.PrctlRetInt(seccomp.Knock, ask, args[0], args[1], args[2])
+}
+
+// FindOuter returns nil unless this process runs inside sbx.
+func FindOuter() *Outer {
+	answer, err := knock(askFeatures)
+	if err != nil {
+		return nil
+	}
+	return &Outer{ABI: answer & (1<<featureShift - 1), Features: seccomp.Feature(answer >> featureShift)}
+}
+
+// Join has the outer broker enforce cfg on the child that shows pass, and
+// relays what it hears to cfg's Monitor.
+func (o *Outer) Join(cfg Config, pass uint64) error {
+	exported, err := cfg.Policy.Export()
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(joining{exported, standardStreams(), cfg.ProxyPort, pass})
+	if err != nil {
+		return err
+	}
+	fd, _, errno := unix.Syscall6(unix.SYS_PRCTL, seccomp.Knock, askJoin, uintptr(unsafe.Pointer(&text[0])), uintptr(len(text)), 0, 0)
+	if errno != 0 {
+		return fmt.Errorf("the outer sbx did not take the policy (%w): use the same version of sbx inside and outside", errno)
+	}
+	o.pass = pass
+	go relay(os.NewFile(fd, "outer"), cfg.Monitor)
+	return nil
+}
+
+func relay(channel *os.File, m Monitor) {
+	defer channel.Close()
+	for events, answers := json.NewDecoder(channel), json.NewEncoder(channel); ; {
+		var e event
+		if events.Decode(&e) != nil {
+			return
+		}
+		if e.Request == nil {
+			m.Started(e.PID, e.Path, e.Argv, e.Dir)
+		}
+		if answers.Encode(e.Request != nil && m.Denied(context.Background(), *e.Request, e.Decision)) != nil {
+			return
+		}
+	}
+}
+
+// ClaimClient is Broker.ClaimClient.
+func (o *Outer) ClaimClient(client, proxy netip.AddrPort) bool {
+	_, err := knock(askClaim, uintptr(o.pass), uintptr(client.Port()), uintptr(proxy.Port()))
+	return err == nil && client.Addr().Unmap() == localhost()
+}
+
+// Close is Broker.Close.
+func (o *Outer) Close() {
+	_, _ = knock(askLeave, uintptr(o.pass)) // it fails if nothing was started
+}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package policy
+
+func readable(string) bool { return true }
