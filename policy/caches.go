@@ -54,6 +54,8 @@ type toolSetup struct {
 	user trail
 	// extra is furnished beside what the row links, and bears on the stamp.
 	extra []Item
+	// watched are further paths that a download touches.
+	watched []string
 }
 
 // planToolchains points each tool at its folder. It needs the final rules.
@@ -77,7 +79,7 @@ func (t *toolSetup) plan() {
 	offline := t.used != "" && !t.mayDownload()
 	downloaded := offline && t.keptCache != "" && t.trace(t.keptCache+"/"+t.used).exists()
 	if granted || offline && !downloaded && t.user.isDir() {
-		if t.variable != "" && t.env.get(t.variable) == "" && Within(t.toolchain.home, ".cache") {
+		if t.variable != "" && t.env.get(t.variable) == "" && Within(t.usual, ".cache") {
 			t.set(t.variable, t.user.path) // it would follow XDG_CACHE_HOME
 		}
 		return
@@ -123,12 +125,12 @@ func (b *builder) userFolderName(tool *toolchain) string {
 	switch dir := cmp.Or(b.env.get(tool.variable), b.env.get(tool.synonym)); {
 	case tool.locate != nil:
 		return tool.locate(b)
-	case dir != "" || tool.home == "":
+	case dir != "" || tool.usual == "":
 		return dir
-	case tool.macHome != "" && b.host.OS == "darwin":
-		return b.inHome(tool.macHome)
+	case tool.macUsual != "" && b.host.OS == "darwin":
+		return b.inHome(tool.macUsual)
 	}
-	return b.inHome(tool.home)
+	return b.inHome(tool.usual)
 }
 
 // inHome places a path of the home folder, which an XDG variable may have moved.
@@ -159,6 +161,9 @@ func (t *toolSetup) planSharing() {
 	stamp = strconv.AppendInt(stamp, lock.changed, 36)
 	for _, name := range t.changes {
 		stamp = strconv.AppendInt(stamp, t.lstat(t.user.path+"/"+name).changed, 36)
+	}
+	for _, p := range t.watched {
+		stamp = strconv.AppendInt(stamp, t.lstat(p).changed, 36)
 	}
 	for _, item := range t.extra {
 		stamp = append(append(stamp, item.Link...), item.Text...)

@@ -16,7 +16,8 @@ var programFolders = []string{"bin", "sbin", ".bin", "shims", "condabin"}
 var besidePrograms = []string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"}
 
 // kitMarkers show that all of PREFIX is a toolchain: Go, a JDK, conda, Maven.
-var kitMarkers = []string{"pkg/tool", "lib/modules", "conda-meta", "bin/m2.conf"}
+// One of each pair lies directly in it, so a run that planted both could read it all.
+var kitMarkers = [][2]string{{"VERSION", "pkg/tool"}, {"release", "lib/modules"}, {"conda-meta", "conda-meta/history"}, {"boot", "bin/m2.conf"}}
 
 // homeOpener gathers what stays readable in a hidden home folder.
 type homeOpener struct {
@@ -123,7 +124,8 @@ func (o *homeOpener) keepPrograms(dir string) {
 	prefix := path.Dir(at.path)
 	// These hold much else, and a marker in the workspace would be the command's word.
 	if !o.holdsHome(prefix) && prefix != o.inHome(".local") && !o.inRoot(at.path) {
-		if slices.ContainsFunc(kitMarkers, func(name string) bool { return o.follow(prefix + "/" + name).exists() }) {
+		has := func(name string) bool { return o.follow(prefix + "/" + name).exists() }
+		if slices.ContainsFunc(kitMarkers, func(pair [2]string) bool { return has(pair[0]) && has(pair[1]) }) {
 			o.keep(o.trace(prefix))
 		}
 		for _, name := range besidePrograms {

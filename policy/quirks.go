@@ -40,6 +40,13 @@ func fileURL(p string) (string, bool) {
 // adjustGoProxy makes the user's modules a proxy, for those that the top go.sum
 // does not name. Beside a network it comes second, or "latest" would be stale.
 func adjustGoProxy(t *toolSetup) {
+	// Go asks no proxy for a private module, so one that the user fetches later has to be noticed.
+	for pattern := range strings.SplitSeq(t.goSetting("GOPRIVATE"), ",") {
+		if dir, _, _ := strings.Cut(pattern, "*"); pattern != "" {
+			at := t.user.path + "/" + goCase(dir)
+			t.watched = append(t.watched, at, path.Dir(at))
+		}
+	}
 	proxies := cmp.Or(t.goSetting("GOPROXY"), "https://proxy.golang.org,direct")
 	var files []string
 	if url, plain := fileURL(t.user.path + "/cache/download"); plain && t.user.isDir() {
@@ -96,6 +103,7 @@ func adjustPnpm(t *toolSetup) {
 	if !t.trace(t.Workspace + "/" + t.lock).isFile() {
 		return
 	}
+	t.watched = []string{t.Workspace + "/node_modules/.modules.yaml"}
 	// A hard link to one of the store's symlinks would be a symlink.
 	t.set("npm_config_package_import_method", "clone-or-copy")
 	// pnpm installs anew when the store has changed, but asks first unless it is

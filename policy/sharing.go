@@ -58,6 +58,9 @@ func (s *sharing) has(name string) bool {
 func (s *sharing) share(name string) {
 	if s.has(name) {
 		s.items = append(s.items, Item{Path: s.folder + "/" + name, Link: s.user.path + "/" + name})
+	} else if len(s.items) < maxShared && fs.ValidPath(name) && lookAt(s.own+"/"+name).mode&fs.ModeSymlink != 0 {
+		// The user has deleted it, and cargo would write its download through the link.
+		s.items = append(s.items, Item{Path: s.folder + "/" + name})
 	}
 }
 
@@ -94,21 +97,27 @@ func shareGoModules(s *sharing, lock string) {
 			continue
 		}
 		version, onlyMod := strings.CutSuffix(fields[1], "/go.mod")
-		var name strings.Builder
-		for _, c := range "cache/download/" + fields[0] + "/@v/" + version {
-			if unicode.IsUpper(c) {
-				name.WriteByte('!')
-			}
-			name.WriteRune(unicode.ToLower(c))
-		}
+		name := goCase("cache/download/" + fields[0] + "/@v/" + version)
 		if onlyMod {
-			s.share(name.String() + ".mod")
-			s.share(name.String() + ".info")
+			s.share(name + ".mod")
+			s.share(name + ".info")
 		} else {
-			s.share(name.String() + ".zip")
-			s.copy(name.String() + ".ziphash")
+			s.share(name + ".zip")
+			s.copy(name + ".ziphash")
 		}
 	}
+}
+
+// goCase spells a name as Go's cache does, for file systems that ignore case.
+func goCase(name string) string {
+	var spelled strings.Builder
+	for _, c := range name {
+		if unicode.IsUpper(c) {
+			spelled.WriteByte('!')
+		}
+		spelled.WriteRune(unicode.ToLower(c))
+	}
+	return spelled.String()
 }
 
 // shareCrates links the archives that Cargo.lock names, and copies their part of each index.

@@ -10,10 +10,10 @@ type toolchain struct {
 	folder string
 	// variable moves the tool's folder. So does synonym, which is only changed if it is set.
 	variable, synonym string
-	// home is the user's folder, relative to the home folder, and macHome is
+	// usual is the user's folder, relative to the home folder, and macUsual is
 	// the same on macOS if it differs. locate finds one that a settings file moves.
-	home, macHome string
-	locate        func(*builder) string
+	usual, macUsual string
+	locate          func(*builder) string
 	// used is set for a tool that can work from a folder that it cannot write.
 	// It stays on the user's, which keeps its builds warm, until the policy lets
 	// it download or this path in the cache shows that it has.
@@ -46,32 +46,32 @@ var toolchains = []toolchain{
 			"cache/download/sumdb/*/lookup/golang.org/toolchain@*", "cache/download/sumdb/*/tile"},
 		lock: "go.sum", locked: shareGoModules, changes: []string{"golang.org"}, adjust: adjustGoProxy, installed: "./"},
 
-	{why: "cargo's crates", folder: "cargo", variable: "CARGO_HOME", home: ".cargo", used: "cargo/.package-cache",
+	{why: "cargo's crates", folder: "cargo", variable: "CARGO_HOME", usual: ".cargo", used: "cargo/.package-cache",
 		link: []string{"bin/*", "git/db/*", "git/checkouts/*/*"},
 		lock: "Cargo.lock", locked: shareCrates, changes: []string{"bin", ".global-cache"}, adjust: adjustCargo,
 		installed: "./bin ./registry ./git ./config ./config.toml ./env $RUSTUP_HOME .rustup"},
 
-	{why: "npm's downloads and logs", folder: "npm", variable: "npm_config_cache", synonym: "NPM_CONFIG_CACHE", home: ".npm",
+	{why: "npm's downloads and logs", folder: "npm", variable: "npm_config_cache", synonym: "NPM_CONFIG_CACHE", usual: ".npm",
 		lock: "package-lock.json", locked: shareNpmPackages, changes: []string{"_cacache/tmp"},
 		installed: "./_cacache $NVM_DIR $VOLTA_HOME .nvm .volta .fnm .local/share/fnm .nodenv .bun/bin .deno/bin"},
-	{why: "pnpm would put a store into the workspace", folder: "pnpm", variable: "PNPM_HOME", home: ".local/share/pnpm", macHome: "Library/pnpm",
-		lock: "pnpm-lock.yaml", locked: sharePnpmPackages, changes: []string{"store/v10/projects", "store/v10/index"}, adjust: adjustPnpm,
+	{why: "pnpm would put a store into the workspace", folder: "pnpm", variable: "PNPM_HOME", usual: ".local/share/pnpm", macUsual: "Library/pnpm",
+		lock: "pnpm-lock.yaml", locked: sharePnpmPackages, adjust: adjustPnpm,
 		installed: "./"},
 	{why: "Yarn 1's downloads; its variable would also move the cache that later Yarns keep in the project",
-		folder: "xdg/yarn", synonym: "YARN_CACHE_FOLDER", home: ".cache/yarn",
+		folder: "xdg/yarn", synonym: "YARN_CACHE_FOLDER", usual: ".cache/yarn",
 		lock: "yarn.lock", locked: shareYarnPackages, changes: []string{"v6"}, adjust: adjustYarn, installed: "./ .yarn/bin .config/yarn/global"},
-	{why: "the downloads of Yarn 2 and later", folder: "yarn", variable: "YARN_GLOBAL_FOLDER", home: ".yarn/berry", used: "yarn/cache",
+	{why: "the downloads of Yarn 2 and later", folder: "yarn", variable: "YARN_GLOBAL_FOLDER", usual: ".yarn/berry", used: "yarn/cache",
 		lock: "yarn.lock", locked: shareYarnPackages, changes: []string{"cache"}, installed: "./"},
-	{why: "the package managers that Corepack has fetched", folder: "corepack", variable: "COREPACK_HOME", home: ".cache/node/corepack",
+	{why: "the package managers that Corepack has fetched", folder: "corepack", variable: "COREPACK_HOME", usual: ".cache/node/corepack",
 		used: "corepack/lastKnownGood.json", link: []string{"v1/*/*"}, changes: []string{"v1"}, installed: "./"},
-	{why: "Node's headers, for native modules", folder: "xdg/node-gyp", home: ".cache/node-gyp", link: []string{"*"}, installed: "./"},
+	{why: "Node's headers, for native modules", folder: "xdg/node-gyp", usual: ".cache/node-gyp", link: []string{"*"}, installed: "./"},
 
 	{why: "Playwright's browsers", folder: "playwright", variable: "PLAYWRIGHT_BROWSERS_PATH",
-		home: ".cache/ms-playwright", macHome: "Library/Caches/ms-playwright", used: "playwright/.links", link: []string{"*-*"}, installed: "./"},
-	{why: "Puppeteer's browsers", folder: "puppeteer", variable: "PUPPETEER_CACHE_DIR", home: ".cache/puppeteer",
+		usual: ".cache/ms-playwright", macUsual: "Library/Caches/ms-playwright", used: "playwright/.links", link: []string{"*-*"}, installed: "./"},
+	{why: "Puppeteer's browsers", folder: "puppeteer", variable: "PUPPETEER_CACHE_DIR", usual: ".cache/puppeteer",
 		used: "puppeteer/chrome", link: []string{"*/*"}, changes: []string{"chrome"}, installed: "./"},
 	{why: "Chromium makes its profiles here, even a headless one's", folder: "chromium", variable: "CHROME_CONFIG_HOME"},
-	{why: "Cypress's application", folder: "xdg/Cypress", synonym: "CYPRESS_CACHE_FOLDER", home: ".cache/Cypress",
+	{why: "Cypress's application", folder: "xdg/Cypress", synonym: "CYPRESS_CACHE_FOLDER", usual: ".cache/Cypress",
 		link: []string{"*/Cypress"}, installed: "./"},
 
 	{why: "pip's downloads and wheels", folder: "pip", variable: "PIP_CACHE_DIR",
@@ -79,10 +79,10 @@ var toolchains = []toolchain{
 	{why: "uv stops at a cache that it cannot write", folder: "uv", variable: "UV_CACHE_DIR",
 		installed: ".local/share/uv/python .local/share/uv/tools"},
 
-	{why: "Maven's artifacts", folder: "maven/.m2", variable: "MAVEN_USER_HOME", home: ".m2",
+	{why: "Maven's artifacts", folder: "maven/.m2", variable: "MAVEN_USER_HOME", usual: ".m2",
 		link: []string{"toolchains.xml", "wrapper/dists/*/*"}, changes: []string{"wrapper/dists"}, adjust: adjustMaven,
 		installed: "./repository ./wrapper ./toolchains.xml $JAVA_HOME $MAVEN_HOME $M2_HOME .mavenrc .sdkman .jdks .jenv"},
-	{why: "Gradle's caches, locks and daemons", folder: "gradle", variable: "GRADLE_USER_HOME", home: ".gradle",
+	{why: "Gradle's caches, locks and daemons", folder: "gradle", variable: "GRADLE_USER_HOME", usual: ".gradle",
 		link:    []string{"init.gradle", "init.gradle.kts", "init.d", "jdks/*", "wrapper/dists/*/*/*"},
 		changes: []string{"jdks", "wrapper/dists"}, adjust: adjustGradle,
 		installed: "./caches/modules-2 ./wrapper ./jdks $GRADLE_HOME"},
