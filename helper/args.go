@@ -26,6 +26,9 @@ const (
 // flagOutcome is sbx's own: see ReportTo.
 const flagOutcome = "--outcome-fd"
 
+// flagAsk is sbx's own too: see AskThrough.
+const flagAsk = "--ask-fd"
+
 // Called reports whether a program's arguments, without its name, ask for the helper.
 func Called(args []string) bool {
 	return len(args) > 0 && (args[0] == Subcommand || args[0] == flagWorkspace)
@@ -39,9 +42,16 @@ func Args(p policy.Policy, workspace string, argv []string) ([]string, error) {
 
 // ReportTo changes the helper's arguments so that it prints nothing, and writes
 // its Outcome as JSON to the descriptor fd, which the command does not inherit.
-func ReportTo(fd int, args []string) []string {
+func ReportTo(fd int, args []string) []string { return withDescriptor(flagOutcome, fd, args) }
+
+// AskThrough changes the helper's arguments so that it puts its questions to
+// whoever calls [approval.Manager.Serve] on the other end of the stream socket
+// fd, and to nobody else. The command does not inherit the socket.
+func AskThrough(fd int, args []string) []string { return withDescriptor(flagAsk, fd, args) }
+
+func withDescriptor(flag string, fd int, args []string) []string {
 	end := max(slices.Index(args, "--"), 0)
-	return slices.Concat(args[:end], []string{flagOutcome, strconv.Itoa(fd)}, args[end:])
+	return slices.Concat(args[:end], []string{flag, strconv.Itoa(fd)}, args[end:])
 }
 
 func parseArgs(args []string) (j job, err error) {
@@ -50,7 +60,7 @@ func parseArgs(args []string) (j job, err error) {
 	if len(args) > 0 && args[0] == Subcommand {
 		args = args[1:]
 	}
-	values := map[string]*string{flagWorkspace: &j.workspace, flagPolicy: &wire.Policy, flagSeccomp: &wire.Seccomp, flagLimits: &wire.Limits, flagOutcome: &j.outcomeFD}
+	values := map[string]*string{flagWorkspace: &j.workspace, flagPolicy: &wire.Policy, flagSeccomp: &wire.Seccomp, flagLimits: &wire.Limits, flagOutcome: &j.outcomeFD, flagAsk: &j.askFD}
 	for ; len(args) > 1 && args[0] != "--"; args = args[2:] {
 		value, ok := values[args[0]]
 		if !ok || strings.TrimSpace(args[1]) == "" {

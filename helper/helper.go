@@ -34,6 +34,9 @@ type job struct {
 	workspace string
 	argv, env []string
 	outcomeFD string
+	askFD     string
+	// people is nil unless the policy asks questions.
+	people *people
 	// log is nil unless the run is audited.
 	log     *audit.Log
 	logPath string
@@ -78,7 +81,7 @@ func (j *job) enter(env []string, err error) Outcome {
 		if err := j.mayRun(j.argv[0]); err != nil {
 			return refused(err)
 		}
-		return j.run()
+		return j.asking(j.run)
 	})
 }
 

@@ -20,11 +20,16 @@ type monitor struct {
 	// log is nil unless the run is audited. fail ends the run.
 	log  *audit.Log
 	fail func(error)
+	// asker is nil unless denials are put to a person.
+	asker *asker
 }
 
 // Denied records a denial, and reports whether a person has allowed the act
 // after all. ctx ends if whoever asked is gone.
-func (m *monitor) Denied(_ context.Context, q policy.Request, d policy.Decision) (approved bool) {
+func (m *monitor) Denied(ctx context.Context, q policy.Request, d policy.Decision) (approved bool) {
+	if m.asker != nil && m.asker.approves(ctx, q, d) {
+		return true
+	}
 	m.refused(q, d)
 	return false
 }
@@ -37,7 +42,7 @@ func (m *monitor) refused(q policy.Request, d policy.Decision) {
 
 // answered records the answer to a question about q, and who or what gave it.
 // It reports whether the act may go ahead: an approval that is not logged does not count.
-func (m *monitor) answered(q policy.Request, approved bool, by string) bool { //nolint:unused // until --ask is built
+func (m *monitor) answered(q policy.Request, approved bool, by string) bool {
 	return m.logged(m.log.Approval(q, approved, by)) && approved
 }
 
@@ -51,6 +56,9 @@ func (m *monitor) Started(pid int, path string, argv []string, dir string) {
 // decide judges a request of the proxy.
 func (m *monitor) decide(q policy.Request) policy.Decision {
 	d := m.policy.Decide(q)
+	if !d.Allowed && m.asker != nil && q.Addr.IsValid() {
+		d = m.asker.appeals().AfterName(q)
+	}
 	d.Allowed = d.Allowed || m.Denied(context.Background(), q, d)
 	// A name is asked about first, and then each of its addresses.
 	if d.Allowed && !q.Addr.IsValid() && !m.logged(m.log.Proxied(q)) {

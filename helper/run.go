@@ -39,6 +39,7 @@ func (j *job) run() Outcome {
 	}
 	defer box.close()
 	box.monitor.log, box.monitor.fail = j.log, s.fail
+	j.holdDenials(&box.monitor, s)
 	outcome := box.interpret(j.start(s, box.env, box.start))
 	outcome.Denials, outcome.Workspace = box.monitor.denials.Denials(), r.Workspace
 	return outcome

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -45,8 +46,17 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 	if box.jail.Capabilities, err = proc.KeptCapabilities(); err != nil {
 		return nil, fmt.Errorf("read the capabilities: %w", err)
 	}
-	if box.jail.Ruleset, err = box.floor.Ruleset(); err != nil {
-		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
+	ruleset := sync.OnceValues(box.floor.Ruleset)
+	go ruleset() //nolint:errcheck // it is the longest part of a start; the error is kept for later
+	box.jail.Ruleset = func() (int, error) {
+		fd, err := ruleset()
+		if err != nil {
+			return -1, fmt.Errorf("cannot keep the guarantee files: %w", err)
+		}
+		if own, ok := box.broker.(*broker.Broker); ok {
+			own.GrantFolders(fd)
+		}
+		return fd, nil
 	}
 	box.config = broker.Config{
 		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Monitor: &box.monitor, Failed: s.fail,
@@ -54,7 +64,7 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 	}
 	ready := make(chan struct{})
 	defer close(ready)
-	if len(r.Policy.ProxiedHosts()) > 0 {
+	if r.Policy.UsesProxy() {
 		box.config.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(c net.Conn) bool {
 			<-ready
 			return box.broker != nil && box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
@@ -72,7 +82,6 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 	if err != nil {
 		return nil, err
 	}
-	own.GrantFolders(box.jail.Ruleset)
 	box.broker = own
 	return box, nil
 }

@@ -38,6 +38,9 @@ type supervisor struct {
 	asked bool
 	// watched is set if limits are measured, which a stopped helper could not do.
 	watched bool
+	// interrupted, if set, hears of each request to end. The helper may then
+	// pause the command for a question, which is no reason to stop itself.
+	interrupted func()
 }
 
 func newSupervisor(confined bool) (*supervisor, error) {
@@ -123,6 +126,10 @@ func (s *supervisor) relay(a inbox.Arrival) {
 		s.asked = true
 	case unix.SIGCONT:
 		s.asked = false
+	case unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM:
+		if s.interrupted != nil {
+			defer s.interrupted()
+		}
 	}
 	if a.FromTerminal && a.Signal != unix.SIGALRM {
 		group, _ := unix.Getpgid(s.pid)
@@ -139,7 +146,7 @@ func (s *supervisor) relay(a inbox.Arrival) {
 // learns of it. A command cannot dodge its timeout that way, and SIGSTOP is
 // left alone: whoever sends it will continue the command, not the helper.
 func (s *supervisor) mirrorStop(hasTimeout bool) {
-	if s.stoppedBy == 0 || !s.asked && (hasTimeout || s.stoppedBy == unix.SIGSTOP && !inForeground()) {
+	if s.stoppedBy == 0 || !s.asked && (hasTimeout || s.stoppedBy == unix.SIGSTOP && (s.interrupted != nil || !inForeground())) {
 		return
 	}
 	signal := s.stoppedBy

@@ -59,3 +59,43 @@ func (p Policy) decideCommand(text string) Decision {
 	}
 	return Decision{Allowed: true, Why: "no command rule matches"}
 }
+
+// MatchCommandLine is MatchCommand for a command that has not started. If its
+// program is a shell, each command that can be seen in the shell's text counts
+// too. It reads no more of the syntax than that needs, and errs towards a match.
+func MatchCommandLine(patterns, argv []string) (pattern string, ok bool) {
+	if pattern, ok = MatchCommand(patterns, CommandText(argv[0], argv[1:])); ok || len(patterns) == 0 || !isShell(argv[0]) {
+		return pattern, ok
+	}
+	for _, text := range argv[1:] {
+		if pattern, ok = MatchCommand(patterns, text); ok {
+			return pattern, true
+		}
+		text = strings.NewReplacer("\\\n", "", `\`, "", `'`, "", `"`, "").Replace(text)
+		for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(";&|()`<>\n", r) }) {
+			words := strings.Fields(part)
+			for i, word := range words {
+				if pattern, ok = MatchCommand(patterns, CommandText(word, words[i+1:])); ok {
+					return pattern, true
+				}
+				if i == maxLeadIns || !leadsIn(word) {
+					break
+				}
+			}
+		}
+	}
+	return "", false
+}
+
+// maxLeadIns keeps the work on a long text linear.
+const maxLeadIns = 64
+
+func isShell(program string) bool {
+	return slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh", "fish"}, path.Base(program))
+}
+
+// leadsIn reports a word of shell text after which a command can still begin.
+func leadsIn(word string) bool {
+	const before = " ! { if then elif else while until do time eval exec command builtin env sudo nohup nice timeout xargs "
+	return strings.Contains(before, " "+path.Base(word)+" ") || isShell(word) || strings.Contains(word, "=") || strings.ContainsAny(word[:1], "-0123456789")
+}

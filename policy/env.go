@@ -175,7 +175,7 @@ func (p Policy) HelperEnv(env []string) []string {
 		return all
 	}
 	kept := p.filter(all, func(name string) bool {
-		return len(p.AllowHosts)+len(p.Credentials) > 0 && slices.Contains(proxyNames, name) || p.binds(name) ||
+		return p.UsesProxy() && slices.Contains(proxyNames, name) || p.binds(name) ||
 			slices.ContainsFunc(movedHomes, func(moved movedHome) bool { return moved.variable == name })
 	})
 	for i, entry := range kept {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 
@@ -120,6 +121,14 @@ func (e ExecEnv) runHelper(_ context.Context, cmd *exec.Cmd) (Result, error) {
 	}
 	defer ours.Close()
 	cmd.Args, cmd.ExtraFiles = helper.ReportTo(3, cmd.Args), []*os.File{theirs}
+	if e.Approvals != nil {
+		end, err := e.serveQuestions(cmd)
+		if err != nil {
+			hangUp(theirs)
+			return refusal(err), err
+		}
+		defer end()
+	}
 	var result Result
 	received := make(chan error)
 	go func() { received <- json.NewDecoder(ours).Decode(&result) }()
@@ -133,6 +142,22 @@ func (e ExecEnv) runHelper(_ context.Context, cmd *exec.Cmd) (Result, error) {
 	}
 	result = refusal(fmt.Errorf("%s ended without a report (%v): it was killed, or is not sbx's helper", e.Program, cmd.ProcessState))
 	return result, err
+}
+
+// serveQuestions has the helper ask e.Approvals. end withdraws what is still open.
+func (e ExecEnv) serveQuestions(cmd *exec.Cmd) (end func(), err error) {
+	ours, theirs, err := newChannel()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args, cmd.ExtraFiles = helper.AskThrough(3+len(cmd.ExtraFiles), cmd.Args), append(cmd.ExtraFiles, theirs)
+	var serving sync.WaitGroup
+	serving.Go(func() { e.Approvals.Serve(ours, e.Session) })
+	return func() {
+		hangUp(theirs)
+		serving.Wait()
+		_ = ours.Close()
+	}, nil
 }
 
 func refusal(err error) Result {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/approval"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seatbelt"
 )
@@ -64,6 +65,10 @@ type ExecEnv struct {
 	// Scratch is set only on macOS without a launcher. It names a folder to make
 	// before the run, with mode 0700 and failing if it exists, and to remove after.
 	Scratch string
+	// Approvals, if set, gets the questions that the policy raises during Run,
+	// marked with Session. Otherwise the helper asks as sbx run does.
+	Approvals *approval.Manager
+	Session   string
 }
 
 // Manager transforms commands. It is safe for concurrent use.

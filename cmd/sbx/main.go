@@ -23,6 +23,9 @@ var subcommands = []subcommand{
 	{"run", "Run a command in the sandbox.", func() any { return new(runCommand) }},
 	{"transform", "Print the sandboxed command as JSON, and run nothing.", func() any { return new(transformCommand) }},
 	{"trust", "Show the project's .sbx.toml, and let it widen the sandbox.", func() any { return new(trustCommand) }},
+	{"pending", "List the questions that wait for an answer.", func() any { return new(pendingCommand) }},
+	{"approve", "Answer a question with yes.", func() any { return new(approveCommand) }},
+	{"deny", "Answer a question with no.", func() any { return new(denyCommand) }},
 	{"clean", "Show and free the sandbox's caches.", func() any { return new(cleanCommand) }},
 }
 
@@ -38,7 +41,16 @@ type invocation struct {
 	notice string
 }
 
+// growStack gets the stack that a run needs in one step, while there is little to move.
+//
+//go:noinline
+func growStack(at int) byte {
+	var frame [24 << 10]byte
+	return frame[at]
+}
+
 func main() {
+	growStack(0)
 	in := &invocation{launcher: transform.Busybox()}
 	if err := in.run(os.Args[1:]); err != nil {
 		helper.Say(os.Stderr, err.Error())
@@ -53,6 +65,9 @@ func main() {
 func (in *invocation) run(args []string) error {
 	if i := slices.Index(args, "--"); i >= 0 {
 		args, in.argv = args[:i], args[i+1:]
+	}
+	if run := new(runCommand); len(args) > 0 && args[0] == "run" && quickParse(run, args[1:]) {
+		return run.Run(in)
 	}
 	options := []kong.Option{
 		kong.Name("sbx"), kong.Description("Run a command under the operating system's own sandbox."),

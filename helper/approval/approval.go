@@ -70,7 +70,7 @@ func (r Request) String() string {
 		line += ": " + r.Reason
 	}
 	if r.Scope != "" {
-		line += "; for the run: " + report.Quote(r.Scope)
+		line += "; opens: " + report.Quote(r.Scope)
 	}
 	if r.Session != "" {
 		line += "; session: " + report.Quote(r.Session)

@@ -39,7 +39,7 @@ type Log struct {
 
 // Add records a denial, unless it is probing that tools always do.
 func (l *Log) Add(q policy.Request, d policy.Decision) {
-	if isProbe(q) {
+	if IsProbe(q) {
 		return
 	}
 	denial := Denial{Action: q.Verb(), Target: q.Target(), Reason: d.Why}
@@ -72,7 +72,8 @@ var probes = []struct{ part, who string }{
 	{"/__pycache__", "Python, beside its installed modules"},
 }
 
-func isProbe(q policy.Request) bool {
+// IsProbe reports an act that programs try and do well without.
+func IsProbe(q policy.Request) bool {
 	return slices.ContainsFunc(probes, func(p struct{ part, who string }) bool { return strings.Contains(q.Path, p.part) })
 }
 

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/sbx/sbx/helper/approval"
+	"github.com/sbx/sbx/policy"
+)
+
+func desk() (approval.Desk, error) {
+	// This is for the message. What stops a command is that it cannot reach the desk.
+	if os.Getenv("SBX_SANDBOX") != "" {
+		return "", errors.New("questions cannot be seen or answered from inside a sandbox: use your own terminal")
+	}
+	return approval.Desk(policy.ApprovalDesk(os.Environ())), nil
+}
+
+type pendingCommand struct{}
+
+func (*pendingCommand) Run() error {
+	d, err := desk()
+	if err != nil {
+		return err
+	}
+	open, err := d.Pending()
+	for _, r := range open {
+		if _, err := fmt.Println(r.ID, r); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+type denyCommand struct {
+	ID string `arg:"" help:"The first word of a line of sbx pending."`
+}
+
+func (c *denyCommand) Run() error { return c.answer("denied", approval.Answer{}) }
+
+func (c *denyCommand) answer(done string, a approval.Answer) error {
+	d, err := desk()
+	if err != nil {
+		return err
+	}
+	a.By = "uid " + strconv.Itoa(os.Getuid())
+	r, err := d.Resolve(c.ID, a)
+	if err != nil {
+		return err
+	}
+	if a.Approved && !a.ForRun {
+		r.Scope = ""
+	}
+	_, err = fmt.Println(done, r)
+	return err
+}
+
+type approveCommand struct {
+	denyCommand
+	Once bool `help:"Allow this act alone, not what the question opens for the rest of the run."`
+}
+
+func (c *approveCommand) Run() error {
+	return c.answer("approved", approval.Answer{Approved: true, ForRun: !c.Once})
+}
