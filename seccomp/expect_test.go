@@ -103,7 +103,7 @@ func (c attempt) withBroker() uint32 {
 	case "landlock_create_ruleset":
 		return choose(c.int(2) != 0 && c.has(NoBorrowing) && !c.has(NoBroker), fails(unix.ENOSYS), allowed)
 	case "landlock_add_rule", "landlock_restrict_self":
-		return choose(c.has(NoBroker), allowed, brokered)
+		return choose(c.has(NoBroker) || c.name == "landlock_restrict_self" && c.args[5] == testPass, allowed, brokered)
 	case "setrlimit":
 		return choose(c.int(0) == unix.RLIMIT_LOCKS, eperm, allowed)
 	case "seccomp":
@@ -258,6 +258,7 @@ func grids() map[string]grid {
 		"creat": {1: modes}, "mknod": {1: modes}, "mknodat": {2: modes},
 		"chmod": {1: modes}, "fchmod": {1: modes}, "fchmodat": {2: modes}, "fchmodat2": {2: modes},
 		"execve": {5: {0, testPass, testPass & 0xffffffff, testPass &^ 0xffffffff}}, "execveat": {5: {0, testPass}},
+		"landlock_restrict_self": {5: {0, testPass}},
 		"ioctl": {1: requests}, "fcntl": {1: upTo(20), 2: {0, unix.O_NONBLOCK, unix.O_ASYNC | unix.O_NONBLOCK}},
 		"socket": sockets, "socketpair": sockets, "setsockopt": {1: {0, 1, 6, 17, 41}, 2: upTo(80)},
 		"sendto": {3: bits, 4: pointers}, "sendmmsg": {3: bits}, "sendmsg": {2: bits},

@@ -71,8 +71,8 @@ type Options struct {
 	Features Feature
 	// Block names further calls to refuse.
 	Block []string
-	// Pass is a secret. An execve that has it as its sixth argument is let
-	// through, since the first one comes before the broker can answer.
+	// Pass is a secret. The helper's child shows it as the sixth argument of
+	// landlock_restrict_self and execve, which come before the broker can answer.
 	Pass uint64
 }
 
@@ -125,7 +125,7 @@ func (o Options) rules() []rule {
 		}
 	}
 	all = append(all, rule{
-		calls: "execve", on: TrapExec, do: allow, why: "the helper starts the command",
+		calls: "execve landlock_restrict_self", do: allow, why: "the helper starts the command",
 		when: []test{{arg: 5, values: []uint32{uint32(o.Pass)}}, {arg: 5, high: true, values: []uint32{uint32(o.Pass >> 32)}}},
 	})
 	for _, table := range [][]rule{fileRules, ioctlRules, socketRules, processRules, refusedRules, harmlessRules} {

@@ -130,7 +130,7 @@ func (c *call) dispatch(call string) (int, error) {
 		return 0, c.addRule()
 	case "landlock_restrict_self":
 		if a[2] == seccomp.Knock {
-			return 0, c.enter(a[3])
+			return 0, c.enter(a[5])
 		}
 		return 0, c.restrictSelf(c.int(0))
 	case "execve":

@@ -196,7 +196,7 @@ func (b *Broker) dismiss(s *sandbox) {
 }
 
 // hears reports whether a sandbox's monitor can be told of this call. A guest
-// cannot answer while its child is on the way to its first exec.
+// has judged and logged its first program itself.
 func (c *call) hears(s *sandbox) bool {
 	return s.guest == nil || c.Args[5] != s.guest.pass || seccomp.Native().Name(c.Nr) != "execve"
 }

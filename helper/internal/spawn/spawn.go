@@ -3,9 +3,9 @@
 package spawn
 
 import (
+	"cmp"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"syscall"
 	"unsafe"
@@ -38,11 +38,12 @@ type Bounds struct {
 // Jail is what the child puts on itself.
 type Jail struct {
 	Capabilities *proc.Capabilities
-	Ruleset      int
-	Filter       []unix.SockFilter
+	// Ruleset is called while the child installs the filter, which takes about as long as building one.
+	Ruleset func() (int, error)
+	Filter  []unix.SockFilter
 	// Flags are those of SECCOMP_SET_MODE_FILTER.
 	Flags uintptr
-	// Pass lets the first exec through the filter, and tells an outer sbx whose child this is.
+	// Pass lets the child's own calls through the filter, and tells an outer sbx whose child this is.
 	Pass uint64
 }
 
@@ -53,6 +54,9 @@ type Stage string
 const (
 	Filtering Stage = "install the seccomp filter"
 	Executing Stage = "execute"
+
+	restricting Stage = "apply the Landlock ruleset"
+	unblocking  Stage = "unblock signals"
 )
 
 // Error says at which stage the child gave up. The command has not run.
@@ -64,66 +68,39 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Stage, e.Errno) }
 func (e *Error) Unwrap() error { return e.Errno }
 
-// step is one system call of the child. It shares this process's memory until
-// it execs, and writes the outcome back.
-type step struct {
-	stage  Stage
-	trap   uintptr
-	args   [6]uintptr
-	result uintptr
-	errno  unix.Errno
-}
-
-type script struct {
-	steps  []step
-	parent uintptr
-	pinner runtime.Pinner
-}
-
-func (s *script) add(stage Stage, trap uintptr, args ...uintptr) {
-	st := step{stage: stage, trap: trap}
-	copy(st.args[:], args)
-	s.steps = append(s.steps, st)
-}
-
-// address keeps v in place for as long as the script holds it as a number.
-func address[T any](s *script, v *T) uintptr {
-	s.pinner.Pin(v)
-	return uintptr(unsafe.Pointer(v))
-}
-
 // Start returns the command's process id and, if the jail asked for one, its
 // listener. The command is killed when the calling thread ends, so the caller
 // has to stay locked to it.
 func Start(c Command) (pid, listener int, err error) {
-	s := &script{parent: uintptr(unix.Getpid())}
+	s := &script{steps: make([]step, 0, 80)}
 	defer s.pinner.Unpin()
 	if err := s.write(c); err != nil {
 		return 0, -1, err
 	}
-	syscall.ForkLock.Lock()
-	child, errno := fork(s)
-	afterFork()
-	syscall.ForkLock.Unlock()
-	if errno != 0 {
-		return 0, -1, &Error{"fork", unix.Errno(errno)}
+	if pid, err = s.begin(); err != nil {
+		return 0, -1, &Error{"fork", err.(unix.Errno)} //nolint:errorlint // it comes straight from the kernel
+	}
+	if c.Jail != nil {
+		var ruleset int
+		if ruleset, err = c.Jail.Ruleset(); err == nil {
+			s.find(restricting).args[0] = uintptr(ruleset)
+		}
+	}
+	if err = cmp.Or(err, s.finish()); err != nil {
+		_, _ = unix.Wait4(pid, nil, 0, nil)
+		return 0, -1, err
 	}
 	listener = -1
-	for _, st := range s.steps {
-		if st.failed() {
-			_, _ = unix.Wait4(int(child), nil, 0, nil)
-			return 0, -1, &Error{st.stage, st.errno}
-		}
-		if st.stage == Filtering && c.Jail.Flags&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER != 0 {
-			listener = int(st.result)
-		}
+	if c.Jail != nil && c.Jail.Flags&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER != 0 {
+		listener = int(s.find(Filtering).result)
 	}
-	return int(child), listener, nil
+	return pid, listener, nil
 }
 
 func (s *script) write(c Command) error {
 	s.add("tie the command to the helper", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
-	s.add("tie the command to the helper", unix.SYS_GETPPID)
+	// The helper may have been killed before that.
+	s.add("tie the command to the helper", unix.SYS_GETPPID).want = uintptr(unix.Getpid())
 	s.add("restore the descriptor limit", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, originalFileLimit()))
 	for resource, limit := range c.Limits {
 		s.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(resource), address(s, &limit))
@@ -134,15 +111,19 @@ func (s *script) write(c Command) error {
 	if c.Cgroup != nil {
 		s.add("join the cgroup", unix.SYS_WRITE, c.Cgroup.Fd(), address(s, new(byte('0'))), 1)
 	}
+	s.addSignalResets()
 	var pass uintptr
 	if j := c.Jail; j != nil {
 		pass = uintptr(j.Pass)
 		program := &unix.SockFprog{Len: uint16(len(j.Filter)), Filter: &j.Filter[0]}
 		s.add("forbid new privileges", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
 		s.add("drop capabilities", unix.SYS_CAPSET, address(s, &j.Capabilities.Header), address(s, &j.Capabilities.Data))
-		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(j.Ruleset), 0, seccomp.Knock, pass)
 		s.add(Filtering, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, j.Flags, address(s, program))
+		s.addPause()
+		// Until Start puts the ruleset there, the step can only fail.
+		s.add(restricting, unix.SYS_LANDLOCK_RESTRICT_SELF, ^uintptr(0), 0, seccomp.Knock, 0, 0, pass)
 	}
+	s.addUnblock()
 	// As execvp does, run a script that has no #! line with the shell.
 	words, err := syscall.SlicePtrFromStrings(slices.Concat([]string{"/bin/sh", c.Path}, c.Args))
 	if err != nil {
@@ -153,7 +134,7 @@ func (s *script) write(c Command) error {
 		return &Error{Executing, unix.EINVAL}
 	}
 	viaShell := slices.Concat(words[:2], words[3:])
-	s.add(Executing, unix.SYS_EXECVE, address(s, words[1]), address(s, &words[2]), address(s, &env[0]), 0, 0, pass)
+	s.add(Executing, unix.SYS_EXECVE, address(s, words[1]), address(s, &words[2]), address(s, &env[0]), 0, 0, pass).tolerate(unix.ENOEXEC)
 	s.add(Executing, unix.SYS_EXECVE, address(s, words[0]), address(s, &viaShell[0]), address(s, &env[0]), 0, 0, pass)
 	return nil
 }
@@ -169,53 +150,4 @@ func originalFileLimit() *unix.Rlimit {
 	// Package syscall would forget the old value if it saw this.
 	_, _, _ = unix.RawSyscall6(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, uintptr(unsafe.Pointer(&raised)), 0, 0, 0)
 	return &original
-}
-
-// fork returns in the parent alone, once the child has exec'd or given up. The
-// child borrows this stack frame meanwhile, so the parent must not use it
-// again, and the child may not allocate, grow the stack or store a pointer.
-//
-//go:noinline
-//go:norace
-//go:nocheckptr
-func fork(s *script) (pid, errno uintptr) {
-	beforeFork()
-	// With CLONE_FILES the listener that the child makes is this process's too.
-	pid, errno = vfork(unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_FILES | uintptr(unix.SIGCHLD))
-	if pid != 0 || errno != 0 {
-		return
-	}
-	afterForkInChild()
-	for i := range s.steps {
-		st := &s.steps[i]
-		st.result, _, st.errno = syscall.RawSyscall6(st.trap, st.args[0], st.args[1], st.args[2], st.args[3], st.args[4], st.args[5])
-		// The helper may have been killed before the child was tied to it.
-		if st.failed() || st.trap == unix.SYS_GETPPID && st.result != s.parent {
-			break
-		}
-	}
-	for {
-		_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 127, 0, 0)
-	}
-}
-
-func vfork(flags uintptr) (pid, errno uintptr)
-
-// The runtime keeps these three for callers such as this one.
-
-//go:linkname beforeFork syscall.runtime_BeforeFork
-func beforeFork()
-
-//go:linkname afterFork syscall.runtime_AfterFork
-func afterFork()
-
-//go:linkname afterForkInChild syscall.runtime_AfterForkInChild
-func afterForkInChild()
-
-// failed leaves out the exec that falls through to the shell.
-//
-//go:nosplit
-//go:norace
-func (st *step) failed() bool {
-	return st.errno != 0 && (st.errno != unix.ENOEXEC || st.trap != unix.SYS_EXECVE)
 }
