@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/broker"
-	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/helper/internal/spawn"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -35,19 +33,18 @@ type sandbox struct {
 	env     []string
 	monitor monitor
 	kernel  kernel
+	early   *headStart
 }
 
-func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox, error) {
-	k, err := probeKernel()
+func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *headStart) (*sandbox, error) {
+	<-early.probed
+	k, err := early.kernel, early.err
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
 	}
 	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
-	if box.jail.Capabilities, err = proc.KeptCapabilities(); err != nil {
-		return nil, fmt.Errorf("read the capabilities: %w", err)
-	}
+	box.early, box.jail = early, early.jail
 	ruleset := sync.OnceValues(box.floor.Ruleset)
-	go ruleset() //nolint:errcheck // it is the longest part of a start; the error is kept for later
 	box.jail.Ruleset = func() (int, error) {
 		fd, err := ruleset()
 		if err != nil {
@@ -73,7 +70,6 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor) (*sandbox
 			return nil, err
 		}
 	}
-	box.jail.Pass = rand.Uint64()
 	if k.outer != nil {
 		box.broker = k.outer
 		return box, box.join()
@@ -141,16 +137,15 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 	if box.kernel.noBroker != nil {
 		return box.startWithoutBroker(c, options, box.kernel.noBroker.Error())
 	}
-	c.Jail.Filter = seccomp.Native().Filter(options)
+	child, err := box.early.take(box.policy.Policy, options.Features)
+	if err != nil {
+		return 0, err
+	}
+	pid, listener, err := child.Exec(c)
 	own, ok := box.broker.(*broker.Broker)
 	if !ok {
-		return startBare(c)
+		return pid, err
 	}
-	c.Jail.Flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
-	if !box.kernel.Interrupts {
-		c.Jail.Flags |= unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-	}
-	pid, listener, err := spawn.Start(c)
 	if failed, ok := errors.AsType[*spawn.Error](err); ok && failed.Stage == spawn.Filtering {
 		why := fmt.Sprintf("this system gives no seccomp listener (%v)", failed.Errno)
 		if failed.Errno == unix.EBUSY {
@@ -161,27 +156,6 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 		own.Start(seccomp.Listener(listener))
 	}
 	return pid, err
-}
-
-// startWithoutBroker runs a policy that the floor can keep by itself. Whatever
-// else would go to the broker, every connection included, is refused.
-func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options, why string) (int, error) {
-	p := box.policy.Policy
-	switch {
-	case !box.floor.ScopesSignals():
-		return 0, fmt.Errorf("cannot keep the guarantees files and processes on Landlock ABI %d: %s: use Linux 6.12 or later", box.floor.ABI, why)
-	case len(p.DenyCommands) > 0 || p.Audit != "" || p.Ask:
-		return 0, fmt.Errorf("cannot watch programs or hold their calls: %s: drop deny_command, --audit and --ask", why)
-	case len(p.ProxiedHosts())+len(p.AllowPorts)+len(p.AllowSockets) > 0 || p.AllowLocalhost || p.Net:
-		return 0, fmt.Errorf("cannot keep the guarantees network and sockets while connections are allowed: %s: drop the network flags", why)
-	case !p.Waives(policy.Protect) || !p.Waives(policy.Metadata):
-		return 0, fmt.Errorf("cannot keep the guarantees protect and metadata: %s: run without them with --waive protect,metadata", why)
-	case box.floor.TrapReads:
-		return 0, fmt.Errorf("cannot keep the guarantee secrets for a glob or a path in a writable folder: %s: drop that rule", why)
-	}
-	options.Features = options.Features&^seccomp.TrapWrites | seccomp.NoBroker
-	c.Jail.Filter, c.Jail.Flags = seccomp.Native().Filter(options), 0
-	return startBare(c)
 }
 
 func (box *sandbox) close() { box.broker.Close() }

@@ -195,5 +195,8 @@ func (p *Plan) Writes(name string) bool {
 	return slices.ContainsFunc(p.Write, within) || slices.ContainsFunc(p.Devices, within)
 }
 
+// SeesTruncation reports whether the kernel judges truncation as a write.
+func (p *Plan) SeesTruncation() bool { return p.ABI >= abiTruncate }
+
 // ScopesSignals reports whether the kernel keeps signals inside the sandbox.
 func (p *Plan) ScopesSignals() bool { return p.ABI >= abiScopes }

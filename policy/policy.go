@@ -41,12 +41,21 @@ const (
 // Guarantee names one promise of the sandbox.
 type Guarantee string
 
-// The guarantees that can be waived.
+// The guarantees that can be waived. The last four are given up only on a
+// machine that has no way to keep them.
 const (
 	// Protect keeps protected paths unchanged inside writable folders.
 	Protect Guarantee = "protect"
 	// Metadata keeps modes, owners, times and attributes unchanged outside them.
 	Metadata Guarantee = "metadata"
+	// Secrets keeps hidden files unread.
+	Secrets Guarantee = "secrets"
+	// Network keeps IP traffic to what the policy names.
+	Network Guarantee = "network"
+	// Sockets keeps the host's unix sockets closed.
+	Sockets Guarantee = "sockets"
+	// Processes keeps processes outside, and their IPC objects, out of reach.
+	Processes Guarantee = "processes"
 )
 
 // Policy is what a command is allowed. The zero value is the default
@@ -84,6 +93,9 @@ type Policy struct {
 	// Settings are the files that the policy was read from. They are protected
 	// wherever they lie.
 	Settings []string `json:"settings,omitempty"`
+	// Bookkeeping are files that exist and can be opened for writing, under
+	// read-only too, but not removed or replaced: an agent's notes on a command.
+	Bookkeeping []string `json:"bookkeeping,omitempty"`
 	// CacheKey gives the run a cache apart from the workspace's other runs.
 	CacheKey string `json:"cache_key,omitempty"`
 
@@ -191,7 +203,7 @@ func (p Policy) Validate() error {
 	default:
 		return invalid("unknown policy %q: use read-only, workspace-write or full-access", string(p.Mode))
 	}
-	for _, text := range slices.Concat(p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, []string{cmp.Or(p.Audit, "-")}) {
+	for _, text := range slices.Concat(p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, p.Bookkeeping, []string{cmp.Or(p.Audit, "-")}) {
 		// JSON would turn stray bytes into another path's name.
 		if text == "" || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 			return invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
@@ -203,8 +215,8 @@ func (p Policy) Validate() error {
 		}
 	}
 	for _, g := range p.Waive {
-		if g != Protect && g != Metadata {
-			return invalid("cannot waive %q: only protect and metadata can be waived", string(g))
+		if !slices.Contains([]Guarantee{Protect, Metadata, Secrets, Network, Sockets, Processes}, g) {
+			return invalid("cannot waive %q: name protect, metadata, secrets, network, sockets or processes", string(g))
 		}
 	}
 	if slices.Contains(p.AllowPorts, 0) {

@@ -50,9 +50,20 @@ func (c attempt) expected() uint32 {
 	case verdict != brokered:
 		return verdict
 	case c.has(NoBroker):
-		return fails(unix.EPERM)
+		return choose(c.needsNoBroker(), allowed, fails(unix.EPERM))
 	}
 	return choose(c.has(Nested), allowed, brokered)
+}
+
+// needsNoBroker picks from the brokered calls those that pass where there is none.
+func (c attempt) needsNoBroker() bool {
+	switch {
+	case among(c.name, "socket", "socketpair"):
+		return c.int(0) == unix.AF_UNIX && c.has(OpenSockets) || among(c.int(0), unix.AF_INET, unix.AF_INET6) && c.has(OpenNetwork)
+	case among(c.name[:3], "shm", "sem", "msg", "sch", "prl", "iop"), c.name == "setpriority":
+		return c.has(OpenProcesses)
+	}
+	return among(c.name, "bind", "connect", "listen", "setsockopt")
 }
 
 func (c attempt) withBroker() uint32 {
@@ -168,6 +179,8 @@ func (c attempt) ioctl(request uint32) uint32 {
 		return c.trappedBy(TrapSignals)
 	case request == 0x8901, request == unix.SIOCSPGRP: // FIOSETOWN
 		return choose(c.has(TrapSignals), fails(unix.EPERM), allowed)
+	case among(request, 0x800c6613, 0x8008f512, 0x8008f513, 0x8008bc40), request>>8 == 'K': // false getters, and the console
+		return fails(unix.ENOTTY)
 	case kind == 'T', kind == 0x89, request>>30 == 2,
 		among(request, unix.FICLONE, unix.FICLONERANGE, 2, 0xc020660b, 0xc0686611, 0xc0606610),
 		c.has(GPU) && strings.ContainsRune("dFKmGb>\x00", rune(kind)):
@@ -179,7 +192,7 @@ func (c attempt) ioctl(request uint32) uint32 {
 func (c attempt) socket(family, kind, protocol uint32) uint32 {
 	switch {
 	case family == unix.AF_UNIX:
-		return choose(among(kind, unix.SOCK_STREAM, unix.SOCK_SEQPACKET) && (c.name == "socketpair" || !c.has(NoBorrowing)), allowed, brokered)
+		return choose(among(kind, unix.SOCK_STREAM, unix.SOCK_SEQPACKET) && (c.name == "socketpair" || !c.has(NoBorrowing|NoBroker)), allowed, brokered)
 	case c.name == "socketpair":
 		return fails(unix.EOPNOTSUPP)
 	case family == unix.AF_NETLINK:
@@ -244,7 +257,8 @@ func grids() map[string]grid {
 		requests = append(requests, 0x5400|i, 0x40080001|i<<8)
 	}
 	requests = append(requests, 0x8901, unix.SIOCSPGRP, unix.SIOCGIFCONF, 1, 2, 0xc020660b, 0xc0686611, 0xc0606610, 0x30000001, 0x30000002,
-		unix.FICLONE, unix.FICLONERANGE, unix.FIDEDUPERANGE, unix.FS_IOC_GETFLAGS, unix.FS_IOC_SETFLAGS, unix.FS_IOC_ENABLE_VERITY, 0x401c5820)
+		unix.FICLONE, unix.FICLONERANGE, unix.FIDEDUPERANGE, unix.FS_IOC_GETFLAGS, unix.FS_IOC_SETFLAGS, unix.FS_IOC_ENABLE_VERITY, 0x401c5820,
+		0x800c6613, 0x8008f512, 0x8008f513, 0x8008bc40, 0x4b45, 0x4b49)
 	modes := []uint64{0o644, 0o1777, 0o2755, 0o4755}
 	ids := []uint64{0, 1, 4242, 0xffffffff}
 	pointers := []uint64{0, 0x1000, 0x7f00_0000_0000}
@@ -259,7 +273,7 @@ func grids() map[string]grid {
 		"chmod": {1: modes}, "fchmod": {1: modes}, "fchmodat": {2: modes}, "fchmodat2": {2: modes},
 		"execve": {5: {0, testPass, testPass & 0xffffffff, testPass &^ 0xffffffff}}, "execveat": {5: {0, testPass}},
 		"landlock_restrict_self": {5: {0, testPass}},
-		"ioctl": {1: requests}, "fcntl": {1: upTo(20), 2: {0, unix.O_NONBLOCK, unix.O_ASYNC | unix.O_NONBLOCK}},
+		"ioctl":                  {1: requests}, "fcntl": {1: upTo(20), 2: {0, unix.O_NONBLOCK, unix.O_ASYNC | unix.O_NONBLOCK}},
 		"socket": sockets, "socketpair": sockets, "setsockopt": {1: {0, 1, 6, 17, 41}, 2: upTo(80)},
 		"sendto": {3: bits, 4: pointers}, "sendmmsg": {3: bits}, "sendmsg": {2: bits},
 		"clone": {bits}, "unshare": {bits}, "prctl": {append(upTo(70), Knock), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},

@@ -60,6 +60,10 @@ const (
 	Nested
 	// NoBorrowing is for a broker that cannot copy the command's descriptors.
 	NoBorrowing
+	// OpenSockets, beside NoBroker, lets unix sockets reach anything.
+	OpenSockets
+	// OpenProcesses, beside NoBroker, lets calls name any process or IPC object.
+	OpenProcesses
 )
 
 // Knock is the prctl option by which an sbx inside sbx reaches the broker. As

@@ -114,6 +114,22 @@ func TestEveryArgumentRule(t *testing.T) {
 	})
 }
 
+func TestWaiversWithoutABroker(t *testing.T) {
+	eachArch(t, func(_ *testing.T, compile func(Options) machine) {
+		for _, waived := range []Feature{OpenSockets, OpenProcesses, OpenNetwork | OpenSockets | OpenProcesses} {
+			// With a broker they change nothing.
+			for _, m := range []machine{compile(Options{Features: waived | NoBroker}), compile(Options{Features: waived})} {
+				tried := grids()
+				for nr, name := range m.arch.names {
+					for _, args := range tried[name].combinations() {
+						m.check(uint32(nr), args)
+					}
+				}
+			}
+		}
+	})
+}
+
 // After a failed argument test, a filter that forgets to load the number again
 // takes the argument for it.
 func TestArgumentIsNeverTakenForTheNumber(t *testing.T) {

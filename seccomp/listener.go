@@ -3,6 +3,7 @@
 package seccomp
 
 import (
+	"math"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -85,6 +86,13 @@ func (l Listener) Give(id uint64, fd, at int, closeOnExec bool) (int, error) {
 		add.fdFlags = unix.O_CLOEXEC
 	}
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+}
+
+// Hold returns once the caller waits in a way that only its death can end. The
+// kernel moves it there when it next wakes, so this wakes it, by offering fd
+// under a number that no process can have.
+func (l Listener) Hold(id uint64, fd int) {
+	_, _ = l.Give(id, fd, math.MaxInt32, true) // EBADF, or the caller has died
 }
 
 // Orphaned reports whether no process is left under the filter.

@@ -71,6 +71,10 @@ const (
 	procmapQuery = 0xc0686611
 	pagemapScan  = 0xc0606610
 
+	f2fsRelease       = 0x8008f512 // F2FS_IOC_RELEASE_COMPRESS_BLOCKS
+	f2fsReserve       = 0x8008f513
+	bcachefsReinherit = 0x8008bc40
+
 	ioctlType = 0xff00
 	ioctlWay  = 0xc0000000
 	ioctlGets = 0x80000000
@@ -91,6 +95,10 @@ var ioctlRules = []rule{
 		why: "they aim signals at a process whose id is in memory"},
 	{calls: "ioctl", when: when{{arg: 1, mask: ioctlType, values: is{'T' << 8, 0x89 << 8}}}, do: allow,
 		why: "terminals, descriptors and sockets; changing an interface needs a capability"},
+	{calls: "ioctl", when: when{{arg: 1, values: is{unix.FS_IOC_SET_ENCRYPTION_POLICY, f2fsRelease, f2fsReserve, bcachefsReinherit}}}, do: errno | action(unix.ENOTTY),
+		why: "numbered like getters, they change a file through a read-only descriptor"},
+	{calls: "ioctl", on: GPU, when: when{{arg: 1, mask: ^uint32(0xff), values: is{'K' << 8}}}, do: errno | action(unix.ENOTTY),
+		why: "the console's keyboard shares its letter with AMD compute, whose requests have a size"},
 	{calls: "ioctl", when: when{{arg: 1, mask: ioctlWay, values: is{ioctlGets}}}, do: allow, why: "getters"},
 	{calls: "ioctl", when: when{{arg: 1, values: is{unix.FICLONE, unix.FICLONERANGE}}}, do: allow,
 		why: "a clone needs a descriptor that is open for writing"},
@@ -108,13 +116,16 @@ const (
 )
 
 var (
-	ipFamilies  = is{unix.AF_INET, unix.AF_INET6}
-	unixFamily  = is{unix.AF_UNIX}
-	paired      = is{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
-	unavailable = errno | action(unix.ENOPROTOOPT)
+	ipFamilies    = is{unix.AF_INET, unix.AF_INET6}
+	openProtocols = is{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6}
+	unixFamily    = is{unix.AF_UNIX}
+	paired        = is{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
+	unavailable   = errno | action(unix.ENOPROTOOPT)
 )
 
 var socketRules = []rule{
+	{calls: "socket socketpair", on: NoBroker | OpenSockets, when: when{{arg: 0, values: unixFamily}}, do: allow, why: "sockets is waived"},
+	{calls: "socket", on: NoBroker, when: when{{arg: 0, values: unixFamily}}, do: refuse, why: "nothing would judge what it connects to"},
 	{calls: "socket", on: NoBorrowing, when: when{{arg: 0, values: unixFamily}}, do: notify, why: whyKept},
 	{calls: "socket", on: NoBorrowing, when: when{{arg: 0, values: is{unix.AF_NETLINK}}, {arg: 2, values: is{unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG}}}, do: notify,
 		why: whyKept},
@@ -132,11 +143,13 @@ var socketRules = []rule{
 	{calls: "socket", on: NoIPSockets, do: refuse, why: "the caller's seccomp profile refuses IP sockets"},
 	{calls: "socket", when: when{{arg: 1, mask: socketType, values: is{unix.SOCK_STREAM, unix.SOCK_DGRAM}, not: true}}, do: refuse,
 		why: "raw and SCTP sockets have ways out of their own"},
-	{calls: "socket", on: OpenNetwork, when: when{{arg: 2, values: is{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6}}}, do: notify,
+	{calls: "socket", on: NoBroker | OpenNetwork, when: when{{arg: 2, values: openProtocols}}, do: allow, why: "the network is open"},
+	{calls: "socket", on: OpenNetwork, when: when{{arg: 2, values: openProtocols}}, do: notify,
 		why: "the network is open, but an inner sandbox's may not be"},
 	{calls: "socket", when: when{{arg: 2, values: is{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP}}}, do: notify,
 		why: "the broker pins it to loopback"},
 	{calls: "socket", do: errno | action(unix.EPROTONOSUPPORT), why: "MPTCP opens further connections by itself, and ping leaves the machine"},
+	{calls: "bind connect listen", on: NoBroker, do: allow, why: "only a socket that may reach anything can be made, or a pair, which stays connected"},
 	{calls: "bind connect listen", do: notify, why: "the address is in memory, and the broker records whose listener it is"},
 
 	{calls: "sendto sendmmsg", off: OpenNetwork, when: when{{arg: 3, mask: unix.MSG_FASTOPEN, values: zero, not: true}}, do: errno | action(unix.EOPNOTSUPP),
@@ -147,7 +160,7 @@ var socketRules = []rule{
 	{calls: "sendto sendmsg sendmmsg", on: TrapSends, do: notify, why: "a scope id or packet info would lift the pin to loopback"},
 	{calls: "sendto sendmsg sendmmsg", off: TrapSends, do: allow, why: "a socket is connected, mute, or allowed to reach anything"},
 
-	{calls: "setsockopt", when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{unix.SO_REUSEPORT}}}, do: notify,
+	{calls: "setsockopt", off: NoBroker, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{unix.SO_REUSEPORT}}}, do: notify,
 		why: "from then on the broker has to look for outside listeners on the same port"},
 	{calls: "setsockopt", off: OpenNetwork, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{
 		unix.SO_ATTACH_FILTER, unix.SO_ATTACH_BPF, unix.SO_DETACH_FILTER, unix.SO_LOCK_FILTER,
@@ -171,6 +184,7 @@ const (
 	whyMark       = "the broker marks further confined processes by this limit"
 	landlockCalls = "landlock_create_ruleset landlock_add_rule landlock_restrict_self"
 	schedCalls    = "sched_setaffinity sched_setscheduler sched_setparam sched_setattr"
+	ipcCalls      = "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl"
 	signalCalls   = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"
 )
 
@@ -201,6 +215,7 @@ var processRules = []rule{
 	{calls: "setpriority", when: when{{arg: 0, values: is{unix.PRIO_PROCESS}, not: true}}, do: refuse, why: "a group or user has processes outside"},
 	{calls: "ioprio_set", when: when{{arg: 0, values: is{ioprioProcess}, not: true}}, do: refuse, why: "a group or user has processes outside"},
 	{calls: "setpriority ioprio_set", when: when{{arg: 1, values: zero}}, do: allow, why: whySelf},
+	{calls: "prlimit64 setpriority ioprio_set " + schedCalls + " " + ipcCalls, on: NoBroker | OpenProcesses, do: allow, why: "processes is waived"},
 	{calls: "prlimit64 setpriority ioprio_set " + schedCalls, do: notify, why: "Landlock does not keep these inside"},
 
 	{calls: signalCalls, on: TrapSignals, do: notify, why: "this Landlock does not keep signals inside"},
@@ -210,6 +225,6 @@ var processRules = []rule{
 		why: "on a terminal it signals the whole foreground group"},
 	{calls: "fcntl", do: allow, why: "it acts on a descriptor that the caller holds"},
 
-	{calls: "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl", do: notify,
+	{calls: ipcCalls, do: notify,
 		why: "System V objects are shared by the whole machine; the broker allows the sandbox's own"},
 }

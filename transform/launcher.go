@@ -14,6 +14,8 @@ import (
 type Launcher struct {
 	path    string
 	busybox bool
+	// lost says why this program does not know its own path.
+	lost error
 }
 
 // A program that a Busybox launcher has started must never reach its own main,
@@ -31,8 +33,8 @@ func Busybox() Launcher {
 	if len(os.Args) > 1 && helper.Called(os.Args[1:]) {
 		os.Exit(helper.Main(os.Args[1:], os.Environ()))
 	}
-	self, _ := os.Executable() // without it, Transform reports a missing executable
-	return Launcher{self, true}
+	self, err := os.Executable()
+	return Launcher{self, true, err}
 }
 
 // External uses a separate sbx binary, given as a path or a name on PATH.

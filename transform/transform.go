@@ -115,6 +115,8 @@ func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) 
 	switch {
 	case m.Launcher.path != "":
 		return m.supervised(spec, p, workspace, kind)
+	case m.Launcher.lost != nil:
+		return ExecEnv{}, fmt.Errorf("%w: %w: sbx needs /proc mounted", ErrMissingExecutable, m.Launcher.lost)
 	case kind == Landlock || m.Supervise:
 		return ExecEnv{}, fmt.Errorf("%w: %s", ErrMissingExecutable, getOne)
 	case setting != "":

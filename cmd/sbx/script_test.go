@@ -25,6 +25,7 @@
 //
 //	[root]     the script runs as root
 //	[mountns]  it can make a mount namespace
+//	[abi:N]    sbx uses Landlock ABI N or later
 //	[atime]    listing a folder sets its access time
 //
 // Commands, beside testscript's own:
@@ -54,6 +55,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -110,6 +112,7 @@ func TestScripts(t *testing.T) {
 				cmd := f.Command(self, "-test.run=^TestScripts$", "-test.v", fmt.Sprint("-test.short=", testing.Short()))
 				cmd.Env = append(cmd.Env, scriptVariable+"="+script, "PATH="+bin+":"+os.Getenv("PATH"),
 					"WORK="+f.Workspace, "O="+f.Outside, "T="+f.Temp, "ID="+filepath.Base(filepath.Dir(f.Temp)), "TESTDATA="+testdata)
+				cmd.Env = append(cmd.Env, fmt.Sprint(sbxtest.ABIVariable, "=", sbxtest.ABI()))
 				// A script must not reach the terminal of whoever runs the tests.
 				cmd.SysProcAttr.Setsid = true
 				out, err := cmd.CombinedOutput()
@@ -145,6 +148,10 @@ func runScript(t *testing.T, script string) {
 }
 
 func condition(name string) (bool, error) {
+	if least, ok := strings.CutPrefix(name, "abi:"); ok {
+		n, err := strconv.Atoi(least)
+		return sbxtest.ABI() >= n, err
+	}
 	switch name {
 	case "root":
 		return os.Getuid() == 0, nil

@@ -14,10 +14,16 @@ type User struct {
 
 const nobody = 65534
 
+// Nested reports whether the tests themselves run under sbx.
+func Nested() bool { return os.Getenv("SBX_SANDBOX") != "" }
+
 // Users returns the current user and, if that is root, an ordinary one too.
 func Users() []User {
 	if os.Getuid() != 0 {
 		return []User{{"user", os.Getuid(), os.Getgid()}}
+	}
+	if Nested() { // root cannot change its identity there
+		return []User{{"root", 0, os.Getgid()}}
 	}
 	return []User{{"root", 0, os.Getgid()}, {"user", nobody, nobody}}
 }

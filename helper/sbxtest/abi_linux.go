@@ -1,0 +1,20 @@
+package sbxtest
+
+import (
+	"os"
+	"strconv"
+
+	"github.com/sbx/sbx/landlock"
+)
+
+// ABIVariable holds the Landlock ABI that a prebuilt sbx was capped to.
+const ABIVariable = "SBX_TEST_ABI"
+
+// ABI is the version of Landlock that the sbx under test uses, or 0.
+func ABI() int {
+	abi, _ := landlock.ABI()
+	if capped, err := strconv.Atoi(os.Getenv(ABIVariable)); err == nil {
+		return min(abi, capped)
+	}
+	return abi
+}
