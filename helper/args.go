@@ -60,7 +60,7 @@ func parseArgs(args []string) (j job, err error) {
 	if len(args) > 0 && args[0] == Subcommand {
 		args = args[1:]
 	}
-	values := map[string]*string{flagWorkspace: &j.workspace, flagPolicy: &wire.Policy, flagSeccomp: &wire.Seccomp, flagLimits: &wire.Limits, flagOutcome: &j.outcomeFD, flagAsk: &j.askFD}
+	values := map[string]*string{flagWorkspace: &j.workspace, flagPolicy: &wire.Policy, flagSeccomp: &wire.Seccomp, flagLimits: &wire.Limits, flagOutcome: &j.outcomeFD, flagAsk: &j.askFD, flagStandBy: &j.standing}
 	for ; len(args) > 1 && args[0] != "--"; args = args[2:] {
 		value, ok := values[args[0]]
 		if !ok || strings.TrimSpace(args[1]) == "" {

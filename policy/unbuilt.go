@@ -2,9 +2,7 @@ package policy
 
 // unbuilt names a setting that nothing enforces yet, so that it is refused and not ignored.
 func (p Policy) unbuilt() string {
-	for name, used := range map[string]bool{
-		"services": len(p.Services) > 0,
-	} {
+	for name, used := range map[string]bool{} {
 		if used {
 			return name
 		}

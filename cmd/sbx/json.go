@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"math"
+	"os"
+
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/policy/config"
+	"github.com/sbx/sbx/transform"
+	"github.com/sbx/sbx/transform/session"
+)
+
+// outputFlags shape output that sbx collects.
+type outputFlags struct {
+	MaxOutput config.Size `group:"Output" placeholder:"1M" help:"Keep this much of each stream: its head and its tail."`
+	Compact   bool        `group:"Output" help:"Strip colours and redraws, and count repeated lines."`
+}
+
+func (f outputFlags) limit(usual int) int { return cmp.Or(int(min(f.MaxOutput, math.MaxInt32)), usual) }
+
+// runForJSON prints the result of a command, whatever its status. Only a refusal is an error.
+func (f outputFlags) runForJSON(in *invocation, env transform.ExecEnv) error {
+	var outcome transform.Result
+	result := session.Record(f.limit(session.DefaultMaxOutput), f.Compact, func(stdout, stderr io.Writer) transform.Result {
+		outcome = helper.Capture(env.Args, env.Env, stdout, stderr)
+		return outcome
+	})
+	if outcome.ExitCode == helper.ExitRefused && outcome.Err != nil {
+		return outcome.Err
+	}
+	if result.ExitCode != 0 {
+		result.Note(in.notice)
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}

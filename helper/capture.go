@@ -1,0 +1,27 @@
+package helper
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+)
+
+// Capture is Run with the command's output going to the writers.
+func Capture(args, env []string, stdout, stderr io.Writer) Outcome {
+	var streams sync.WaitGroup
+	defer streams.Wait()
+	for stream, w := range map[*os.File]io.Writer{os.Stdout: stdout, os.Stderr: stderr} {
+		output, restore, err := divert(stream)
+		if err != nil {
+			return refused(fmt.Errorf("capture the output: %w", err))
+		}
+		streams.Go(func() { drain(w, output) })
+		defer func() {
+			restore()
+			_ = output.SetReadDeadline(time.Now().Add(drainFor))
+		}()
+	}
+	return Run(args, env)
+}

@@ -1,0 +1,158 @@
+//go:build darwin || (linux && (amd64 || arm64))
+
+package helper
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/scratch"
+	"github.com/sbx/sbx/policy"
+)
+
+// NewScratch makes a folder for the commands of a Crew. The caller removes it
+// with RemoveScratch; if it is killed first, a later run does.
+func NewScratch(workspace string, env []string) (dir string, err error) {
+	for _, temp := range (&job{workspace: workspace, env: env}).tempFolders() {
+		if temp, err = realPath(temp); err != nil {
+			continue
+		}
+		dir = scratch.Name(temp)
+		if err = os.Mkdir(dir, 0o700); err == nil {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("make a scratch folder: %w: point TMPDIR at a writable folder", err)
+}
+
+// withServices calls run while the policy's services are up. Each has a helper
+// of its own, which has to be there before this one follows its children.
+func (j *job) withServices(run func() Outcome) Outcome {
+	if len(j.policy.Services) == 0 {
+		return run()
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return refused(fmt.Errorf("find sbx's own binary: %w: sbx needs /proc mounted", err))
+	}
+	if j.policy.Confines() {
+		if j.scratch, err = NewScratch(j.workspace, j.env); err != nil {
+			return refused(err)
+		}
+		defer scratch.Remove(j.scratch) //nolint:errcheck // a later run sweeps up what is left
+	}
+	if o := j.prepare(); o.Err != nil {
+		return o
+	}
+	crew := Crew{Program: self, Env: j.env, Policy: j.policy, Workspace: j.workspace, Scratch: j.scratch}
+	if j.people != nil {
+		crew.Approvals = j.people.Manager
+	}
+	services, err := crew.StartServices(context.Background(), "")
+	if err != nil {
+		return refused(err)
+	}
+	defer services.Stop()
+	j.services = services.helpers()
+	o := run()
+	if ended := services.Ended(); ended != "" && o.ExitCode != 0 && j.outcomeFD == "" {
+		Say(os.Stderr, ended)
+	}
+	return o
+}
+
+// prepare is Crew.Prepare, in the helper.
+func (j *job) prepare() Outcome {
+	if !j.policy.Confines() {
+		return Outcome{}
+	}
+	r, err := j.bindShared()
+	if err == nil {
+		err = checkServices(r)
+	}
+	if err != nil {
+		return refused(err)
+	}
+	furnish(r, j.tempFolders()[0])
+	return Outcome{}
+}
+
+// resolveShared is resolve for a job with a shared scratch folder. As there,
+// the result's Scratch is the caller's to remove.
+func (j *job) resolveShared() (*policy.Resolved, error) {
+	r, err := j.bindShared()
+	if err != nil {
+		return nil, err
+	}
+	// A cache in the scratch folder has been furnished, and may be a link by now.
+	if r.Cache != "" {
+		furnish(r, j.tempFolders()[0])
+	}
+	if r.Decide(policy.Request{Op: policy.Write, Path: j.scratch + "/file"}).Allowed {
+		j.set = slices.Insert(j.set, 0, "TMPDIR="+j.scratch)
+	}
+	if r.Scratch = ""; len(j.policy.Credentials) > 0 { // each run has certificates of its own
+		r.Scratch, err = NewScratch(j.workspace, j.env)
+	}
+	return r, err
+}
+
+func (j *job) bindShared() (*policy.Resolved, error) {
+	// Commands can remove the folder, and put something else in its place.
+	_ = os.Mkdir(j.scratch, 0o700)
+	r, err := j.bind()
+	if err != nil {
+		return nil, err
+	}
+	var st syscall.Stat_t
+	if syscall.Lstat(j.scratch, &st) != nil || st.Mode&syscall.S_IFMT != syscall.S_IFDIR || int(st.Uid) != os.Geteuid() ||
+		r.Scratch != "" && r.Scratch != j.scratch {
+		return nil, fmt.Errorf("the scratch folder %q has been replaced: remove it, or start a new session", j.scratch)
+	}
+	scratch.Hold(j.scratch)
+	return r, nil
+}
+
+func (j *job) bind() (*policy.Resolved, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find sbx's own binary: %w: sbx needs /proc mounted", err)
+	}
+	host := policy.Host{Workspace: j.workspace, Env: j.env, Self: self, Scratch: j.scratch}
+	r, err := policy.Resolve(j.policy, host)
+	if host.NoCache = err == nil && r.Cache != "" && !usableFolder(r.Cache); host.NoCache {
+		return policy.Resolve(j.policy, host)
+	}
+	return r, err
+}
+
+// withSet returns the command's environment with the variables of its Order.
+func (j *job) withSet(env []string) []string {
+	for _, entry := range j.set {
+		name, _, _ := strings.Cut(entry, "=")
+		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+	}
+	return env
+}
+
+// rehearse goes through the start of a command and throws the results away.
+// Most of a first start's time goes to faulting in code and heap.
+func (j *job) rehearse(channel *os.File) {
+	if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(channel.Fd()), Events: unix.POLLIN}}, 0); ready != 0 {
+		return
+	}
+	text, _ := json.Marshal(Order{Args: j.argv}.wire(""))
+	_ = json.Unmarshal(text, new(wireOrder))
+	_, _ = json.Marshal(Outcome{})
+	j.scratch = scratch.Name(j.tempFolders()[0])
+	if r, err := j.bind(); err == nil {
+		rehearseSandbox(r)
+	}
+}

@@ -1,0 +1,262 @@
+// Package session is what an agent holds to run commands and touch files under
+// one policy, for as long as a conversation lasts.
+//
+// Each call gets a sandbox of its own, resolved when the call comes. The calls
+// of a session share its scratch folder, its cache and its services. Nothing
+// falls back to the host: where there is no sandbox, calls fail.
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/approval"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/transform"
+)
+
+// ErrStopped is the error of a call that comes after Stop, or that Stop ended.
+var ErrStopped = errors.New("the session has been stopped")
+
+// standbys is how many helpers are kept waiting: one for the next call, and one
+// for a call that follows before the first has been replaced.
+const standbys = 2
+
+// Options describe a session. Only Launcher has to be set.
+type Options struct {
+	// Launcher is needed under full-access too, to end what a command leaves behind.
+	Launcher transform.Launcher
+	Policy   policy.Policy
+	// Workspace is the project's folder; empty means the current one.
+	Workspace string
+	// Key names the session in questions. Sessions with one key share a cache.
+	Key string
+	// Env is what the policy filters; nil means this process's environment.
+	Env []string
+	// MaxOutput bounds each stream of a command, in bytes. Zero means DefaultMaxOutput.
+	MaxOutput int
+	// MaxFile bounds ReadFile, in bytes. Zero means DefaultMaxFile.
+	MaxFile int
+	// Approvals gets the questions that the policy raises. Without it they go to sbx pending.
+	Approvals *approval.Manager
+	// ApproveAll has Approvals approve each call before it starts.
+	ApproveAll bool
+}
+
+// Session is safe for concurrent use.
+type Session struct {
+	options  Options
+	kind     transform.SandboxType
+	crew     helper.Crew
+	services *helper.Services
+
+	life context.Context
+	end  context.CancelFunc
+	// busy counts the calls, and the helpers that are being replaced.
+	busy sync.WaitGroup
+	stop sync.Once
+
+	mu      sync.Mutex
+	waiting []*helper.Standby
+	// starting counts the helpers on their way into waiting.
+	starting int
+}
+
+// New checks the policy against this machine and starts its services. ctx
+// bounds that, and not the session, which lasts until Stop or the end of this process.
+func New(ctx context.Context, o Options) (_ *Session, err error) {
+	if err := o.complete(); err != nil {
+		return nil, err
+	}
+	s := &Session{options: o}
+	env, err := s.transform(o.Policy, transform.CommandSpec{Program: shell})
+	if err != nil {
+		return nil, err
+	}
+	s.kind = env.SandboxType
+	s.crew = helper.Crew{Program: env.Program, Env: env.Env, Policy: o.Policy, Workspace: o.Workspace, Approvals: o.Approvals}
+	if o.Policy.Confines() {
+		if s.crew.Scratch, err = helper.NewScratch(o.Workspace, env.Env); err != nil {
+			return nil, fmt.Errorf("%w: %w", transform.ErrCreationFailed, err)
+		}
+	}
+	if err = s.crew.Prepare(ctx); err == nil {
+		s.services, err = s.crew.StartServices(ctx, o.Key)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.removeScratch())
+	}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.busy.Go(s.refill)
+	return s, nil
+}
+
+func (o *Options) complete() (err error) {
+	if o.ApproveAll && o.Approvals == nil {
+		return fmt.Errorf("%w: calls need approval, and there is no one to ask: set Options.Approvals", policy.ErrInvalid)
+	}
+	if o.MaxOutput < 0 || o.MaxFile < 0 {
+		return fmt.Errorf("%w: MaxOutput or MaxFile is negative: give a size, or 0 for the default", policy.ErrInvalid)
+	}
+	if o.Workspace, err = helper.Absolute(o.Workspace); err != nil {
+		return err
+	}
+	if info, err := os.Stat(o.Workspace); err != nil || !info.IsDir() {
+		return fmt.Errorf("%w: workspace %q is not a folder: name an existing one", policy.ErrInvalid, o.Workspace)
+	}
+	if o.Env = slices.Clone(o.Env); o.Env == nil {
+		o.Env = os.Environ()
+	}
+	if o.Key != "" {
+		o.Policy.CacheKey += strconv.QuoteToASCII(o.Key)
+	}
+	o.MaxOutput, o.MaxFile = cmp.Or(o.MaxOutput, DefaultMaxOutput), cmp.Or(o.MaxFile, DefaultMaxFile)
+	return nil
+}
+
+// Type returns what confines the commands: transform.NoSandbox under full-access.
+func (s *Session) Type() transform.SandboxType { return s.kind }
+
+// WorkingDirectory returns the workspace, from which relative paths are taken.
+func (s *Session) WorkingDirectory() string { return s.options.Workspace }
+
+// Stop ends the calls under way and the services, and returns when no process
+// of the session is left and its scratch folder is gone.
+func (s *Session) Stop() (err error) {
+	s.stop.Do(func() {
+		s.mu.Lock()
+		s.end()
+		s.mu.Unlock()
+		s.busy.Wait()
+		for _, standby := range s.waiting {
+			standby.Dismiss()
+		}
+		s.services.Stop()
+		err = s.removeScratch()
+	})
+	return err
+}
+
+func (s *Session) removeScratch() error {
+	if s.crew.Scratch == "" {
+		return nil
+	}
+	return helper.RemoveScratch(s.crew.Scratch)
+}
+
+func (s *Session) transform(p policy.Policy, spec transform.CommandSpec) (transform.ExecEnv, error) {
+	p.Services, spec.Env = nil, s.options.Env // they are the session's, not a command's
+	return transform.Manager{Launcher: s.options.Launcher, Supervise: true}.Transform(spec, p, s.options.Workspace)
+}
+
+// absolute leaves ".." to the kernel, since it may follow a symlink.
+func (s *Session) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return s.options.Workspace + "/" + path
+}
+
+type labelKey struct{}
+
+// Labelled returns a context whose calls put label in place of the session's
+// key in their questions, so that a notifier can tell which call asks.
+func Labelled(ctx context.Context, label string) context.Context {
+	return context.WithValue(ctx, labelKey{}, label)
+}
+
+func (s *Session) label(ctx context.Context) string {
+	label, _ := ctx.Value(labelKey{}).(string)
+	return cmp.Or(label, s.options.Key)
+}
+
+// call runs do once it is approved, with a context that Stop ends too.
+func (s *Session) call(ctx context.Context, question approval.Request, do func(context.Context) error) error {
+	s.mu.Lock()
+	if s.life.Err() != nil {
+		s.mu.Unlock()
+		return ErrStopped
+	}
+	s.busy.Add(1)
+	s.mu.Unlock()
+	defer s.busy.Done()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.life, func() { cancel(ErrStopped) })()
+	if s.options.ApproveAll && ctx.Err() == nil {
+		question.Session = s.label(ctx)
+		if answer := s.options.Approvals.Ask(ctx, question); !answer.Approved && ctx.Err() == nil {
+			return fmt.Errorf("%w: %s was not approved (%s)", transform.ErrRefused, question.Tool, answer.By)
+		}
+	}
+	return do(ctx)
+}
+
+// run gives a command to a helper. The error says that it did not run to its end.
+func (s *Session) run(ctx context.Context, p policy.Policy, spec transform.CommandSpec, order helper.Order) (transform.Result, error) {
+	outcome := transform.Result{ExitCode: helper.ExitRefused}
+	env, err := s.transform(p, spec)
+	if err != nil {
+		return outcome, err
+	}
+	order.Args, order.Services, order.Session = env.Args, s.services, s.label(ctx)
+	order.Env = append(env.Env, p.AuditEnv(order.Set, order.Set)...) // so that the log leaves out their secrets too
+	// Those that were waiting may have been killed, and then have run nothing.
+	for tries := 0; tries <= standbys && ctx.Err() == nil; tries++ {
+		standby, err := s.take()
+		if err != nil {
+			return outcome, fmt.Errorf("%w: %w", transform.ErrRefused, err)
+		}
+		outcome = standby.Run(ctx, order)
+		s.busy.Go(func() {
+			standby.Dismiss()
+			s.refill()
+		})
+		if !errors.Is(outcome.Err, helper.ErrGone) {
+			break
+		}
+	}
+	switch {
+	case outcome.ExitCode != 0 && ctx.Err() != nil:
+		return outcome, context.Cause(ctx)
+	case outcome.ExitCode == helper.ExitRefused:
+		return outcome, outcome.Err
+	}
+	return outcome, nil
+}
+
+func (s *Session) take() (*helper.Standby, error) {
+	s.mu.Lock()
+	if len(s.waiting) == 0 {
+		s.mu.Unlock()
+		return s.crew.Start()
+	}
+	defer s.mu.Unlock()
+	standby := s.waiting[0]
+	s.waiting = s.waiting[1:]
+	return standby, nil
+}
+
+// refill runs after a command, with which it would otherwise compete.
+func (s *Session) refill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.life.Err() == nil && len(s.waiting)+s.starting < standbys {
+		s.starting++
+		s.mu.Unlock()
+		standby, err := s.crew.Start()
+		s.mu.Lock()
+		if s.starting--; err != nil {
+			return // the next call meets it too, and reports it
+		}
+		s.waiting = append(s.waiting, standby)
+	}
+}
