@@ -24,13 +24,22 @@ type Bare struct {
 	Scratch string
 }
 
-// NewBare writes nothing, so it uses the workspace's cache only if that is there.
+// NewBare writes nothing, so it uses the workspace's cache only if that is there,
+// and asks the caller for a scratch folder only if the policy cannot do without.
 func NewBare(p policy.Policy, workspace string, argv, env []string) (Bare, error) {
 	j := job{workspace: workspace, env: env}
-	host := policy.Host{OS: "darwin", Workspace: workspace, Env: env, Scratch: scratch.Name(j.tempFolders()[0])}
+	host := policy.Host{OS: "darwin", Workspace: workspace, Env: env}
+	name := scratch.Name(j.tempFolders()[0])
+	if p.Name() == policy.ReadOnly {
+		host.Scratch = name
+	}
 	r, err := policy.Resolve(p, host)
+	if err != nil && host.Scratch == "" { // any other fault shows again
+		host.Scratch = name
+		r, err = policy.Resolve(p, host)
+	}
 	if err == nil && r.Cache != "" && !exists(r.Cache) {
-		host.NoCache = true
+		host.Scratch, host.NoCache = name, true
 		r, err = policy.Resolve(p, host)
 	}
 	if err != nil {

@@ -10,6 +10,10 @@ import (
 
 const sharedMemory = "/dev/shm"
 
+// maxMacScratch leaves room for a socket's name: its whole path has 104 bytes,
+// and a scratch folder in a Mac's usual TMPDIR would take 90.
+const maxMacScratch = 64
+
 // addTemp grants the temp folders, the cache and, if needed, the scratch folder.
 func (b *builder) addTemp() error {
 	p := b.Policy
@@ -39,8 +43,11 @@ func (b *builder) addTemp() error {
 			b.temp = "/tmp"
 		}
 	}
-	if !b.addCache() || !hasTmp || len(p.Credentials) > 0 { // their certificates end with the run
-		return b.addScratch(!hasTmp)
+	// Seatbelt knows the command's own sockets only by their folder. A host that
+	// cannot make one names none.
+	private := !hasTmp || b.host.OS == "darwin" && b.host.Scratch != "" && !p.passes("TMPDIR")
+	if !b.addCache() || private || len(p.Credentials) > 0 { // their certificates end with the run
+		return b.addScratch(private)
 	}
 	return nil
 }
@@ -121,6 +128,11 @@ func (b *builder) addScratch(asTemp bool) error {
 		return invalid("this policy needs a scratch folder, and none was named")
 	}
 	b.Scratch = b.trace(b.host.Scratch).path
+	if b.host.OS == "darwin" && len(b.Scratch) > maxMacScratch {
+		if tmp := b.trace("/tmp"); tmp.isDir() && !Within(tmp.path, b.Workspace) {
+			b.Scratch = tmp.path + "/" + path.Base(b.Scratch)
+		}
+	}
 	if asTemp {
 		b.temp = b.Scratch
 	}

@@ -2,6 +2,7 @@ package seatbelt
 
 import (
 	"path"
+	"slices"
 
 	"github.com/sbx/sbx/policy"
 )
@@ -12,9 +13,11 @@ import (
 // and nothing has to win against those.
 
 const (
-	isFolder = "(vnode-type DIRECTORY)"
-	isFile   = "(vnode-type REGULAR-FILE)"
-	inDev    = `(subpath "` + devices + `")`
+	isFolder     = "(vnode-type DIRECTORY)"
+	isFile       = "(vnode-type REGULAR-FILE)"
+	isSocket     = "(vnode-type SOCKET)"
+	fileOrFolder = "(require-any " + isFile + " " + isFolder + ")"
+	inDev        = `(subpath "` + devices + `")`
 )
 
 // covered matches what a grant, an exception or a glob covers.
@@ -65,17 +68,26 @@ func (w *writer) allowReads(rules ruleList) {
 }
 
 func (w *writer) allowWrites(rules ruleList) {
-	var filters, ioctls []string
+	var filters, ioctls, inGit, opened []string
 	for i := 0; i < len(rules) && !w.full(); i++ {
 		if grant := &rules[i]; writable(grant) {
-			filter := w.carve(w.covered(*grant), grant, rules[i+1:], denies)
-			if filters = append(filters, filter); policy.Within(grant.path, devices) {
-				ioctls = append(ioctls, filter)
+			filter := w.carve(w.covered(*grant), grant, rules[i+1:], limitsWrites)
+			switch grant.source {
+			case policy.FromGit:
+				inGit = append(inGit, allOf(filter, fileOrFolder))
+			case policy.FromDevices:
+				opened = append(opened, filter)
+			default:
+				if filters = append(filters, filter); policy.Within(grant.path, devices) {
+					ioctls = append(ioctls, filter)
+				}
 			}
 		}
 	}
 	w.rule("The writable paths, less what is protected or hidden in each.", "allow file-write* file-link", filters...)
 	w.rule("The devices among them.", "allow file-ioctl", ioctls...)
+	w.rule("Repositories take files and folders. Git renames where it cannot link.", "allow file-write*", inGit...)
+	w.rule("Files that can be opened, but not removed or replaced.", "allow file-write-data", opened...)
 
 	tmp := plainRule(policy.Writable, "/private/tmp")
 	// Leaving out the rules on deeper paths keeps this one short.
@@ -95,7 +107,7 @@ func (w *writer) denyDevices(rules ruleList) {
 
 // pinNames keeps in place the names that rules hang on. Seatbelt sees a rename
 // as an unlink and a create, so rmdir and mkdir of these names go with it.
-func (w *writer) pinNames(rules ruleList) {
+func (w *writer) pinNames(rules ruleList, sockets []string) {
 	grants := rules.where(writable)
 	inGrant := make(map[string]bool, len(grants))
 	var temps, tops, pinned []string
@@ -103,7 +115,7 @@ func (w *writer) pinNames(rules ruleList) {
 		inGrant[g.key] = true
 		switch {
 		case g.isGlob():
-		case g.source == policy.FromTemp:
+		case g.source == policy.FromTemp, g.source == policy.FromGit:
 			temps = append(temps, w.literal(g.path))
 		case g.source == policy.FromWorkspace:
 			pinned = append(pinned, g.path)
@@ -111,7 +123,8 @@ func (w *writer) pinNames(rules ruleList) {
 			tops = append(tops, w.literal(g.path))
 		}
 	}
-	for _, r := range rules {
+	named := slices.Concat(rules, each(sockets, func(p string) rule { return plainRule(policy.Readable, p) }))
+	for _, r := range named {
 		dir, key := r.path, r.key
 		if !r.isGlob() {
 			dir, key = path.Dir(dir), path.Dir(key)
@@ -134,23 +147,31 @@ func (w *writer) pinNames(rules ruleList) {
 	}
 	w.rule("Rules follow names, so the folders that lead to them stay in place.", "deny file-write-create file-write-unlink file-link", filters...)
 	w.rule("A granted file can be replaced, but gets no second name.", "deny file-link", tops...)
-	w.rule("A temp folder grants what it holds, not itself.", "deny file-write* file-link", temps...)
+	w.rule("A temp folder or a repository grants what it holds, not itself.", "deny file-write* file-link", temps...)
 }
 
 // pinFolders guards the globs that reach into folders of any name. Seatbelt
 // judges a rename by the folder's own path, not by what it holds, so a match
 // could be carried out of the glob's reach, or made elsewhere and carried in.
-func (w *writer) pinFolders(rules ruleList, protectWaived bool) {
+func (w *writer) pinFolders(rules ruleList, protectWaived bool) error {
 	grants := rules.where(writable)
 	deep := rules.where(func(r *rule) bool { return denies(r) && r.glob.deep && grants.any(r.meets) })
 	var filters []string
 	if !protectWaived && len(deep) > 0 {
-		filters = []string{isFolder}
+		var free []string
+		if guards := deep.where(isGitGuard); len(guards) == len(deep) {
+			var err error
+			if free, err = w.freeGitFolders(guards); err != nil {
+				return err
+			}
+		}
+		filters = []string{but(isFolder, free...)}
 	} else if hidden := deep.where(hides); len(hidden) > 0 {
 		bases := each(hidden, func(r rule) string { return r.path })
 		filters = []string{allOf(isFolder, anyOf(w.anyCase(bases, orBeneath)...))}
 	}
 	w.rule("Moving a folder could carry files past a glob.", "deny file-write-unlink", filters...)
+	return nil
 }
 
 // denyAliases matters only if Seatbelt ever reports a file by its other name.

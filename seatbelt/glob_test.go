@@ -10,7 +10,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"pgregory.net/rapid"
 
 	"github.com/sbx/sbx/policy"
@@ -43,18 +42,16 @@ func checkGlob(t failer, text, name string) bool {
 		if err != nil {
 			return false
 		}
-		pattern, rel, want := text, name, false
+		rule, q := policy.Rule{Effect: policy.Writable, Path: "/", Glob: text}, policy.Request{Op: policy.Write, Path: "/" + name}
 		if deny {
-			pattern, rel = policy.Fold(text), policy.Fold(name)
+			rule.Effect, q.Op = policy.Hidden, policy.Read
 		}
-		for ; rel != "."; rel = path.Dir(rel) {
-			want = want || doublestar.MatchUnvalidated(pattern, rel)
-		}
+		want := (&policy.Resolved{Rules: []policy.Rule{rule}}).Decide(q).Allowed != deny
 		exact := !strings.Contains(text, "**") && !strings.Contains(text, "[") && !strings.ContainsFunc(text+name, func(r rune) bool { return r < ' ' || r > '~' })
 		match := matcher(g.pattern)
 		for _, how := range []reading{{}, {bytes: true}} {
 			if got := match("/w/"+name, how); got != want && (exact || got != deny) {
-				t.Fatalf("glob %q (deny %v) on %q: %s gives %v, doublestar %v", text, deny, name, g.pattern, got, want)
+				t.Fatalf("glob %q (deny %v) on %q: %s gives %v, the policy %v", text, deny, name, g.pattern, got, want)
 			}
 			if match("/w", how) || match("/x/"+name, how) || match("/x/w/"+name, how) {
 				t.Fatalf("glob %q reaches out of its folder: %s", text, g.pattern)
@@ -68,7 +65,7 @@ func TestGlobsErrOnTheSafeSide(t *testing.T) {
 	join := func(pieces ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 5), func(s []string) string { return strings.Join(s, "") })
 	}
-	globs := join("a", "S", "/", "*", "**", "/**", "**/", "?", "[a-s]", "[!a]", "[]^-]", "[é]", "{a,}", "{a/,s*}", "{**,a}", `\*`, "é", ".", "|", ")", "\n")
+	globs := join("a", "S", "/", "*", "**", "/**", "**/", "?", "[a-s]", "[!a]", "[!a-z]", "[^-a]", "[]^-]", "[é]", "{a,}", "{a/,s*}", "{**,a}", `\*`, "é", ".", "|", ")", "\n")
 	paths := join("a", "a", "/", "s", "S", "ſ", "é", "É", "]", "-", "*", ".a", "|", "\n")
 	translated := 0
 	rapid.Check(t, func(t *rapid.T) {

@@ -17,11 +17,11 @@ var update = flag.Bool("update", false, "rewrite the golden profiles")
 
 // onAMac moves a resolved policy to an imagined Mac. It drops the rules that
 // depend on this machine: those on the account's real home and on system files.
-func onAMac(r *policy.Resolved) *policy.Resolved {
+func onAMac(r *policy.Resolved, home string) *policy.Resolved {
 	const me = "/Users/me"
 	moves := [][2]string{
 		{r.Workspace, me + "/project"}, {r.Cache, me + "/.cache/sbx/0123"}, {home, me},
-		{scratch, "/private/var/folders/xx/id/T/sbx-1"}, {"/nowhere", "/opt"},
+		{scratch, "/private/tmp/sbx-scratch-1"}, {"/nowhere", "/opt"},
 	}
 	move := func(p string) string {
 		for _, m := range moves {
@@ -94,14 +94,21 @@ func TestGolden(t *testing.T) {
 			Write: []string{".claude", "/nowhere/logs/*.log"}, Read: []string{"~/private/shared"},
 			DenyWrite: []string{"deploy/prod/values.yaml"}, DenyRead: []string{"~/private", "**/.env*", "!**/.env.example"},
 		}},
+		"allow-git": {Policy: policy.Policy{AllowGit: true, NoDefaultHidden: true}},
+		"hide-home": {Policy: policy.Policy{HideHome: true, NoDefaultHidden: true}},
 		"net":       {Policy: bare(policy.Policy{Net: true})},
 		"proxy":     {bare(policy.Policy{Net: true, AllowHosts: []string{"a.example"}}), Options{ProxyPort: 50123}},
 		"localhost": {Policy: bare(policy.Policy{AllowLocalhost: true})},
 		"ports":     {Policy: bare(policy.Policy{AllowPorts: []uint16{5432, 8080}, AllowSockets: []string{"~/db.sock"}})},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, _ := compile(t, c.Policy, newHost(t), c.Options)
-			profile, err := Compile(onAMac(r), c.Options)
+			host, home := newHost(t), home
+			if c.AllowGit || c.HideHome {
+				mac := newMac(t)
+				host, home = mac.host("ws"), mac.home
+			}
+			r, _ := compile(t, c.Policy, host, c.Options)
+			profile, err := Compile(onAMac(r, home), c.Options)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -36,6 +36,7 @@ const (
 	file    = "REGULAR-FILE"
 	folder  = "DIRECTORY"
 	symlink = "SYMLINK"
+	socket  = "SOCKET"
 	device  = "CHARACTER-DEVICE"
 )
 
@@ -72,7 +73,7 @@ func compile(t failer, p policy.Policy, h policy.Host, o Options) (*policy.Resol
 // Few names, so that rules and paths often meet. Grants are spelled in lower
 // case, which stands for the spelling on disk.
 var (
-	names     = []string{"a", "b", "ab", "k.pem", ".git", ".ssh", "é", `q") (x`, "a+b"}
+	names     = []string{"a", "b", "ab", "k.pem", ".git", ".ssh", "é", `q") (x`, "a+b", "config", "rebase-merge", "modules"}
 	respelled = map[string]string{"a": "A", "ab": "aB", "k.pem": "\u212a.PEM", ".git": ".GIT", ".ssh": ".\u017fsh", "é": "É"}
 	wildcards = []string{"*", "**", "*.pem", "a*", "{a,b}", "{a/b,.git}", "?", "[a-b]", "[!a]*"}
 )
@@ -88,8 +89,8 @@ func drawPath(t *rapid.T, bases, from []string, respell bool) string {
 	return p
 }
 
-func drawFilePolicy(t *rapid.T, workspace string) policy.Policy {
-	bases := []string{workspace, workspace, workspace + "/a", home, "/nowhere"}
+func drawFilePolicy(t *rapid.T, workspace, home string) policy.Policy {
+	bases := []string{workspace, workspace, workspace + "/a", workspace + "/.git", home, "/nowhere"}
 	list := func(label string, deny bool) (texts []string) {
 		for range rapid.IntRange(0, 3).Draw(t, label) {
 			from := names
@@ -109,6 +110,14 @@ func drawFilePolicy(t *rapid.T, workspace string) policy.Policy {
 		Read: list("read", false), DenyRead: list("deny-read", true), DenyWrite: list("deny-write", true),
 		NoDefaultHidden: rapid.IntRange(0, 3).Draw(t, "defaults") < 3,
 		ExcludeSlashTmp: rapid.Bool().Draw(t, "no /tmp"),
+		AllowGit:        rapid.Bool().Draw(t, "allow-git"),
+		HideHome:        rapid.IntRange(0, 2).Draw(t, "hide-home") == 2,
+	}
+	if rapid.Bool().Draw(t, "socket") {
+		p.AllowSockets = []string{drawPath(t, bases, names, false)}
+	}
+	if rapid.IntRange(0, 3).Draw(t, "bookkeeping") == 3 {
+		p.Bookkeeping = []string{home + "/k.pem"}
 	}
 	if rapid.IntRange(0, 3).Draw(t, "waive") == 3 {
 		p.Waive = []policy.Guarantee{policy.Protect}
@@ -159,26 +168,29 @@ func onDisk(p string) string {
 // TestFilesMatchThePolicy holds that a profile never allows what the policy
 // denies, and denies what it allows only as docs/platforms.md says.
 func TestFilesMatchThePolicy(t *testing.T) {
-	host := newHost(t)
-	verdicts := map[string]int{}
+	mac := newMac(t)
+	verdicts, sources := map[string]int{}, map[policy.Source]bool{}
 	check := func(t *rapid.T) {
-		p := drawFilePolicy(t, host.Workspace)
+		host := mac.host(rapid.SampledFrom(macWorkspaces).Draw(t, "workspace"))
+		p := drawFilePolicy(t, host.Workspace, mac.home)
 		r, err := policy.Resolve(p, host)
 		if errors.Is(err, policy.ErrInvalid) {
-			t.Skip("the workspace is hidden")
+			return // the workspace is hidden
 		}
 		_, profile := compile(t, p, host, Options{})
 		m := load(profile)
-		bases := []string{host.Workspace, home, "/tmp", scratch}
-		var coarse, loose, deep bool
+		bases := []string{host.Workspace, mac.home, mac.home + "/ws/.git", mac.home + "/ws/.git/modules/b", "/tmp", scratch}
+		bases = append(bases, each(r.Sockets, path.Dir)...)
+		var coarse, negated, loose, deep bool
 		for _, rule := range r.Rules {
-			if rule.Source != policy.FromDefault {
+			if rule.Source != policy.FromDefault || !rule.Effect.Denies() {
 				bases = append(bases, rule.Path, path.Dir(rule.Path))
 			}
 			for _, g := range append([]policy.Rule{rule}, rule.Except...) {
 				coarse = coarse || strings.ContainsAny(g.Glob, "?[")
 				loose = loose || strings.Contains(g.Glob, "*/**") // the folder before the **
 			}
+			negated = negated || rule.Effect.Denies() && strings.Contains(rule.Glob, "[!a]")
 			deep = deep || rule.Effect.Denies() && strings.Contains(rule.Glob, "/")
 		}
 		for range 25 {
@@ -192,10 +204,20 @@ func TestFilesMatchThePolicy(t *testing.T) {
 			}
 			for _, act := range acts {
 				got, want := m.allows(onFile(act.op, at, act.kind), how), decide(act.is, at)
+				if want.Rule != nil && want.Rule.Source == policy.FromGit && act.kind == folder && act.is == policy.Move {
+					// Git needs mkdir and rmdir, so renames are held by TestGitFoldersCarryNothing.
+					want = decide(policy.Mkdir, at)
+				}
+				if got && want.Rule != nil {
+					sources[want.Rule.Source] = true
+				}
 				verdicts[fmt.Sprint(act.op, " ", act.kind, " ", got)]++
 				movesFolder := act.op == "file-write-unlink" && act.kind == folder
 				stricter := loose || coarse && strings.ContainsFunc(at, func(r rune) bool { return r > '~' || r == 'A' }) ||
-					act.is >= policy.Mkdir && !decide(policy.Move, at).Allowed ||
+					negated && how.ignoreCase && strings.Contains(at, "/a") || // [!a] denies A
+					act.is >= policy.Mkdir && (!decide(policy.Move, at).Allowed || !decide(policy.Move, onDisk(at)).Allowed) ||
+					act.is != policy.Read && at != onDisk(at) && limited(decide(act.is, onDisk(at))) ||
+					deep && act.is > policy.Mkdir && strings.Contains(at, "/rebase-merge") ||
 					movesFolder && deep
 				if got != want.Allowed && (got || !stricter) {
 					t.Fatalf("%s of %s %q: the profile says %v, the policy %v (%s)\n%+v\n%+v", act.op, act.kind, at, got, want.Allowed, want.Why, how, p)
@@ -208,9 +230,14 @@ func TestFilesMatchThePolicy(t *testing.T) {
 			check(t)
 		}
 	})
-	if !t.Failed() && len(verdicts) != 2*len(acts) {
-		t.Errorf("some act was never allowed, or never denied: %v", verdicts)
+	if !t.Failed() && (len(verdicts) != 2*len(acts) || len(sources) != int(policy.FromGit)+1) {
+		t.Errorf("some act was never allowed or never denied, or some source never granted: %v, %v", verdicts, sources)
 	}
+}
+
+// limited reports a grant whose limits hold, like a deny, for every spelling.
+func limited(d policy.Decision) bool {
+	return d.Rule != nil && (d.Rule.Source == policy.FromGit || d.Rule.Source == policy.FromDevices)
 }
 
 // A folder that is moved takes all that it holds along.
@@ -298,13 +325,17 @@ func TestNetworkMatchesThePolicy(t *testing.T) {
 			expect(event{op: "network-bind", proto: proto, local: address}, open)
 			expect(event{op: "network-inbound", proto: proto, local: address}, open)
 
-			socket := drawPath(t, []string{"/nowhere", scratch, host.Workspace}, names[:3], false)
-			own := r.Scratch != "" && policy.Within(socket, r.Scratch)
-			open = r.Decide(policy.Request{Op: policy.ConnectUnix, Path: socket, Own: own}).Allowed
-			expect(onFile("network-outbound", socket, "SOCKET"), open)
-			expect(onFile("network-bind", socket, "SOCKET"), open)
+			at := drawPath(t, []string{"/nowhere", scratch, host.Workspace}, names[:3], false)
+			own := path.Dir(at) == scratch || p.Mode == policy.ReadOnly && policy.Within(at, scratch)
+			open = r.Decide(policy.Request{Op: policy.ConnectUnix, Path: at, Own: own}).Allowed
+			expect(onFile("network-outbound", at, socket), open)
+			expect(onFile("network-bind", at, socket), open)
+			if !open {
+				expect(onFile("file-write-unlink", at, socket), false)
+				expect(onFile("file-link", at, socket), false)
+			}
 
-			expect(onFile("network-outbound", "/var/run/mDNSResponder", "SOCKET"), r.OpenNetwork())
+			expect(onFile("network-outbound", "/var/run/mDNSResponder", socket), r.OpenNetwork())
 			expect(about("mach-lookup", "global-name", "com.apple.dnssd.service"), r.OpenNetwork())
 			expect(about("mach-lookup", "global-name", "com.apple.trustd.agent"), p.Net || o.ProxyPort != 0)
 		}

@@ -37,7 +37,8 @@ type rule struct {
 	path   string
 	// key is the same for all spellings of path.
 	key string
-	// glob is the zero value for a rule on a plain path.
+	// text and glob are the zero value for a rule on a plain path.
+	text   string
 	glob   glob
 	except ruleList
 }
@@ -54,11 +55,11 @@ func plainRule(effect policy.Effect, p string) rule {
 func translate(rules []policy.Rule) (ruleList, error) {
 	list, dataKey := make(ruleList, len(rules)), strings.ToLower(dataVolume)
 	for i, in := range rules {
-		if in.Source == policy.FromDevices {
+		if in.Source == policy.FromDevices && policy.Within(in.Path, devices) {
 			return nil, invalid("it was resolved for Linux: resolve it for darwin")
 		}
 		out := plainRule(in.Effect, kernelPath(in.Path))
-		out.source = in.Source
+		out.source, out.text = in.Source, in.Glob
 		// Such a rule would never match, and its rank would be wrong if it did.
 		if rest, ok := strings.CutPrefix(out.key, dataKey); ok &&
 			slices.ContainsFunc(firmlinks, func(dir string) bool { return policy.Within(rest, keyOf(dir)) }) {
@@ -108,8 +109,13 @@ func hides(r *rule) bool    { return r.effect == policy.Hidden }
 func denies(r *rule) bool   { return r.effect.Denies() }
 func writable(r *rule) bool { return r.effect == policy.Writable }
 
-// userHides reports whether preferences could be hidden. No default hides any,
-// and they lie in too many places to tell which of a user's rules does.
+// limitsWrites reports a rule that takes some writing from the grants below it.
+func limitsWrites(r *rule) bool {
+	return denies(r) || r.source == policy.FromGit || r.source == policy.FromDevices
+}
+
+// userHides reports whether a user's rule could hide preferences. They lie in
+// too many places to tell which does.
 func (l ruleList) userHides() bool {
 	return l.any(func(r *rule) bool { return hides(r) && r.source == policy.FromUser })
 }

@@ -13,7 +13,7 @@ import (
 	_ "embed" // for the fixed rules
 	"fmt"
 	"path"
-	"strings"
+	"slices"
 
 	"github.com/sbx/sbx/policy"
 )
@@ -66,13 +66,10 @@ var (
 )
 
 // Compile translates a policy that was resolved for darwin. Every error
-// matches policy.ErrInvalid.
+// matches policy.ErrInvalid. Rules on commands and limits are the caller's to keep.
 func Compile(r *policy.Resolved, o Options) (Profile, error) {
 	if len(r.Policy.AllowHosts) > 0 && o.ProxyPort == 0 {
 		return Profile{}, invalid("allowed host %q needs sbx's proxy, and none runs: use sbx run or a launcher", r.Policy.AllowHosts[0])
-	}
-	if len(r.Policy.DenyCommands)+len(r.Policy.AskCommands) > 0 {
-		return Profile{}, invalid("Seatbelt cannot see a command's arguments: drop the rules on commands")
 	}
 	if r.Policy.AllowGPU {
 		return Profile{}, invalid("--allow-gpu works only on Linux: drop it, or use --policy full-access")
@@ -90,16 +87,20 @@ func Compile(r *policy.Resolved, o Options) (Profile, error) {
 	if o.Terminal != "" {
 		w.rule("The inherited terminal.", "allow file-read-data file-write-data file-ioctl", w.literal(o.Terminal))
 	}
-	if !rules.userHides() {
+	if !rules.userHides() && !r.Policy.HideHome {
 		w.include(preferenceRules)
 	}
 	w.allowReads(rules)
 	w.allowWrites(rules)
-	w.allowSockets(r)
+	sockets := socketPaths(r)
+	movable := w.allowSockets(sockets, r.Scratch, rules)
 	w.allowIP(r, o.ProxyPort)
 	w.denyDevices(rules)
-	w.pinNames(rules)
-	w.pinFolders(rules, r.Policy.Waives(policy.Protect))
+	w.pinNames(rules, sockets)
+	w.pinSockets(movable)
+	if err := w.pinFolders(rules, r.Policy.Waives(policy.Protect)); err != nil {
+		return Profile{}, err
+	}
 	w.denyAliases()
 	w.include(lastRules)
 	return w.profile()
@@ -109,21 +110,39 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", policy.ErrInvalid, fmt.Sprintf(format, args...))
 }
 
+// socketPaths leaves out @name: macOS has no abstract sockets.
+func socketPaths(r *policy.Resolved) []string {
+	return each(slices.DeleteFunc(slices.Clone(r.Sockets), func(socket string) bool { return !path.IsAbs(socket) }), kernelPath)
+}
+
 // allowSockets opens the unix sockets that the policy names. Seatbelt cannot
 // tell who bound a socket, so only those in the scratch folder count as the
-// command's own.
-func (w *writer) allowSockets(r *policy.Resolved) {
-	var remote, local []string
-	for _, socket := range append([]string{r.Scratch}, r.Sockets...) {
-		// macOS has no abstract sockets, so @name leaves nothing to open.
-		if strings.HasPrefix(socket, "/") {
-			at := w.subpath(kernelPath(socket))
-			remote = append(remote, "(remote unix-socket "+at+")")
-			local = append(local, "(local unix-socket "+at+")")
-		}
+// command's own. If another's could be moved there, it returns the filters of
+// the open ones for pinSockets.
+func (w *writer) allowSockets(sockets []string, scratch string, rules ruleList) (movable []string) {
+	open := each(sockets, w.subpath)
+	scratch = kernelPath(scratch)
+	switch {
+	case scratch == "":
+	case rules.any(func(r *rule) bool { return writable(r) && r.path != scratch && r.source != policy.FromDevices }):
+		// A subfolder may have come from /tmp, with ssh-agent's socket in it.
+		open = append(open, w.regex("^"+quote(scratch)+"/[^/]+$"))
+		movable = open
+	default:
+		open = append(open, w.subpath(scratch))
 	}
-	w.rule("Unix sockets in the scratch folder, and those that the policy names.", "allow network-outbound", remote...)
-	w.rule("", "allow network-bind network-inbound", local...)
+	at := func(end string) []string {
+		return each(open, func(filter string) string { return "(" + end + " unix-socket " + filter + ")" })
+	}
+	w.rule("Unix sockets in the scratch folder, and those that the policy names.", "allow network-outbound", at("remote")...)
+	w.rule("", "allow network-bind network-inbound", at("local")...)
+	return movable
+}
+
+func (w *writer) pinSockets(movable []string) {
+	if len(movable) > 0 {
+		w.rule("A closed socket cannot be brought into the scratch folder.", "deny file-write-unlink file-link", but(isSocket, movable...))
+	}
 }
 
 // allowIP opens no port unasked, not even to listen: Seatbelt's "localhost" is

@@ -91,6 +91,26 @@ func TestEveryReadingAgrees(t *testing.T) {
 			allowed: []event{onFile("file-write-create", home+"/out", file), onFile("file-write-unlink", home+"/out", file)},
 			denied:  []event{onFile("file-write-create", home+"/out", symlink), onFile("file-write-create", home+"/out", folder)},
 		},
+		"the helper keeps the rules on commands": {
+			Policy:  policy.Policy{DenyCommands: []string{"git push*"}, AskCommands: []string{"rm *"}},
+			allowed: []event{onFile("process-exec", "/usr/bin/git", file)},
+		},
+		"a hidden home closes preferences": {
+			Policy:  policy.Policy{HideHome: true},
+			allowed: []event{read(ws + "/a")},
+			denied:  []event{read(home + "/a"), preferences},
+		},
+		"own sockets work, and no other can join them": {
+			allowed: []event{onFile("network-bind", scratch+"/s", socket), onFile("network-outbound", scratch+"/s", socket), onFile("file-write-unlink", scratch+"/s", socket)},
+			denied: []event{
+				onFile("file-write-unlink", "/tmp/agent/s", socket), onFile("file-link", "/tmp/agent/s", socket), rmdir(scratch),
+				onFile("network-outbound", scratch+"/agent/s", socket), onFile("file-write-unlink", scratch+"/agent/s", socket), onFile("file-link", scratch+"/agent/s", socket),
+			},
+		},
+		"a folder that a glob grants can be made": {
+			Policy:  policy.Policy{Write: []string{"~/.claude.lock*"}},
+			allowed: []event{onFile("file-write-create", home+"/.claude.lock", folder), rmdir(home + "/.claude.lock")},
+		},
 		"no IP sockets": {
 			Policy: policy.Policy{Net: true, Seccomp: policy.Seccomp{NoIPSockets: true}},
 			denied: []event{{op: "network-outbound", proto: "tcp", remote: "other:443"}},
@@ -166,7 +186,6 @@ func TestRefusals(t *testing.T) {
 		o    Options
 	}{
 		{want: "needs sbx's proxy", r: policy.Resolved{Policy: policy.Policy{Net: true, AllowHosts: []string{"a.example"}}}},
-		{want: "rules on commands", r: policy.Resolved{Policy: policy.Policy{DenyCommands: []string{"git push*"}}}},
 		{want: "only on Linux", r: policy.Resolved{Policy: policy.Policy{AllowGPU: true}}},
 		{want: "not a device", o: Options{Terminal: "/dev/../etc/passwd"}},
 		{want: "resolved for Linux", r: policy.Resolved{Rules: []policy.Rule{{Source: policy.FromDevices, Path: "/dev"}}}},

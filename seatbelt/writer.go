@@ -106,8 +106,10 @@ func but(filter string, exceptions ...string) string {
 	return allOf(slices.Concat([]string{filter}, each(exceptions, not))...)
 }
 
-func each[T any](items []T, f func(T) string) []string {
-	out := make([]string, len(items))
+func distinct(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+func each[T, U any](items []T, f func(T) U) []U {
+	out := make([]U, len(items))
 	for i, item := range items {
 		out[i] = f(item)
 	}

@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestGlobsAndTheirRanks(t *testing.T) {
+	repo := []string{"ws/.git/HEAD: ref: refs/heads/main", "ws/.git/objects/"}
+	for name, c := range map[string]struct {
+		Policy
+		entries  []string
+		verdicts string
+	}{
+		"a deny matches exactly or folded": {
+			Policy:   Policy{DenyRead: []string{"[!a-z]*.key", "*.PEM"}},
+			verdicts: "-read ws/A.key -read ws/1.KEY +read ws/a.key -read ws/a.pem",
+		},
+		"a negated class stays in one name": {
+			Policy:   Policy{DenyRead: []string{"a[!x]b*", "c[^-z]d*"}, Write: []string{"$R/out/a[!x]b*"}},
+			verdicts: "-read ws/a-b +read ws/a/b -read ws/cad +read ws/c-d +read ws/c/d +write out/a-b -write out/a/b",
+		},
+		"a glob grant ranks like a path on its folder": {
+			Policy:   Policy{Write: []string{".claude/*.md", "docs/*.md", "*.json"}, DenyWrite: []string{"docs"}},
+			verdicts: "+write ws/.claude/a.md -write ws/.claude/a.sh -write ws/docs/a.md -write ws/.mcp.json",
+		},
+		"a glob grant leaves a repository protected": {
+			Policy:   Policy{Write: []string{"$R/other/**"}},
+			entries:  []string{"other/.git/"},
+			verdicts: "+write other/a/b -write other/.git/config -move other/.git",
+		},
+		"a glob grant opens part of a hidden folder": {
+			Policy:   Policy{Read: []string{"~/.ssh/*.pub"}},
+			verdicts: "+read home/.ssh/id.pub -read home/.ssh/id -read home/.ssh/a/id.pub -write home/.ssh/id.pub",
+		},
+		"brackets alone may be meant as written": {
+			Policy:   Policy{DenyRead: []string{"app/[id]", "lib/[id]*"}},
+			verdicts: "-read ws/app/[id]/a -read ws/app/i +read ws/app/x -read ws/lib/i +read ws/lib/[id]",
+		},
+		"an exception lifts only earlier globs": {
+			Policy:   Policy{DenyRead: []string{"*.env", "c.env", "!a.env", "!b.env", "!c.env", "b.*"}},
+			verdicts: "+read ws/a.env -read ws/A.env -read ws/b.env -read ws/c.env -read ws/d.env",
+		},
+		"the way to a socket stays in place": {
+			Policy:   Policy{AllowSockets: []string{"run/db/s"}},
+			verdicts: "-move ws/run -move ws/run/db +mkdir ws/run +move ws/run/db/s +move ws/run/other",
+		},
+		"a repository takes files and new folders": {
+			Policy: Policy{AllowGit: true}, entries: repo,
+			verdicts: "+create ws/.git/index +mkdir ws/.git/a +remove ws/.git/a -move ws/.git/a -chmod ws/.git -write ws/.git/config.worktree " +
+				"-mkdir ws/.git/hooks -create ws/.git/modules/a/b/config +create ws/.git/refs/config -mkdir ws/a/b/.git -create ws/HEAD",
+		},
+		"a grant lifts a guard of git's": {
+			Policy: Policy{AllowGit: true, Write: []string{"a/.git"}}, entries: repo,
+			verdicts: "+write ws/a/.git/config -write ws/b/.git/config",
+		},
+		"a hidden home keeps git's settings": {
+			Policy: Policy{HideHome: true, Read: []string{"~/open"}}, entries: []string{"home/.gitconfig: "},
+			verdicts: "-read home/a +read home/open/a +read home/.gitconfig -write home/.gitconfig +read ws/a",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, c.entries...)
+			m.expect(m.resolve(c.Policy), c.verdicts)
+		})
+	}
+}
+
+func TestTheWayToATempFolderStaysInPlace(t *testing.T) {
+	m := newMachine(t, "ws/a/tmp/")
+	m.expect(m.resolve(Policy{}, "TMPDIR=$R/ws/a/tmp"), "-move ws/a -move ws/a/tmp +move ws/a/tmp/b +move ws/a/b")
+}
+
+func TestARepositoryOutsideNamesItsFlag(t *testing.T) {
+	m := newMachine(t, ".git/HEAD: ref: refs/heads/main", ".git/objects/")
+	q := Request{Op: Create, Path: m.root + "/.git/index.lock"}
+	if d := m.resolve(Policy{}).Decide(q); d.Allowed || d.Flag != "--allow-git" {
+		t.Errorf("got %+v", d)
+	}
+	m.expect(m.resolve(Policy{AllowGit: true}), "+create .git/index.lock -write .git/config -create beside")
+}
+
+func TestMacGetsAPrivateTemp(t *testing.T) {
+	m := newMachine(t, "tmp/")
+	inherited, long := m.root+"/tmp", "/nowhere/"+strings.Repeat("x", maxMacScratch)+"/s"
+	for _, c := range []struct {
+		os, scratch, want string
+		env               []string
+	}{
+		{os: "darwin", scratch: "/nowhere/s", want: "/nowhere/s"},
+		{os: "darwin", scratch: long, want: path.Join(tracer{}.trace("/tmp").path, "s")},
+		{os: "darwin", scratch: "/nowhere/s", want: inherited, env: []string{"TMPDIR"}},
+		{os: "darwin", want: inherited},
+		{os: "linux", scratch: "/nowhere/s", want: inherited},
+	} {
+		m.host.OS, m.host.Scratch = c.os, c.scratch
+		r := m.resolve(Policy{Env: c.env}, "TMPDIR="+inherited)
+		if !slices.Contains(r.CommandEnv(), "TMPDIR="+c.want) || (r.Scratch == "") != (c.want == inherited) {
+			t.Errorf("%+v: got the scratch folder %q and %q", c, r.Scratch, r.CommandEnv())
+		}
+		m.expect(r, "+create tmp/a +create "+c.want+"/a")
+	}
+}
+
+func TestNoKeyReplacesAnother(t *testing.T) {
+	const plain = `{"type":"read_only"}`
+	for _, w := range []Wire{
+		{Policy: `{"type":"read_only","type":"danger_full_access"}`},
+		{Policy: `{"type":"read_only","TYPE":"danger_full_access"}`},
+		{Policy: `{"Type":"read_only"}`},
+		{Policy: `{"type":"read_only","sensitive_paths":[{"path":"/a","path":"/b"}]}`},
+		{Policy: plain, Seccomp: `{"allow_network_sockets":false,"allow_network_sockets":true}`},
+		{Policy: plain, Limits: `{"max_pids":1,"Max_Pids":0}`},
+	} {
+		_, err := w.Decode()
+		expectInvalid(t, err, "is repeated, or not in lower case")
+	}
+	if _, err := (Wire{Policy: `{"type":"read_only","sensitive_paths":[{"path":"/A"},{"path":"/b"}]}`}).Decode(); err != nil {
+		t.Errorf("a key may come again in another object: %v", err)
+	}
+}
