@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sbx/sbx/helper/approval"
 	"github.com/sbx/sbx/helper/internal/report"
@@ -42,6 +43,8 @@ func (j *job) asking(run func() Outcome) Outcome {
 	} else {
 		j.people.Manager = approval.Relay(host)
 	}
+	// The floor cannot read a file that is approved later, beside a hidden path.
+	j.policy.ReportReads = j.policy.ReportReads || j.policy.Ask && j.policy.Confines()
 	j.people.Timeout = j.policy.AskTimeout
 	defer j.people.close()
 	if err := j.askToRun(); err != nil {
@@ -95,10 +98,14 @@ func (p *people) announce(open context.Context, r approval.Request) {
 
 // close withdraws what is open, and waits until the terminal is as it was.
 func (p *people) close() {
-	for _, r := range p.Pending() {
-		_ = p.Resolve(r.ID, approval.Answer{By: approval.ByWithdrawal}) // unless it has just been answered
+	for held := false; !held; {
+		for _, r := range p.Pending() {
+			_ = p.Resolve(r.ID, approval.Answer{By: approval.ByWithdrawal}) // unless it has just been answered
+		}
+		if held = p.mu.TryLock(); !held {
+			time.Sleep(time.Millisecond) // the proxy can still raise one
+		}
 	}
-	p.mu.Lock()
 	if p.publish.Do(func() {}); p.stop != nil {
 		p.stop()
 	}

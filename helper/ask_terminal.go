@@ -20,9 +20,9 @@ import (
 // only if it holds a code that was on the screen and nowhere else.
 
 const (
-	// lookEvery is how late the terminal notices that a question has closed, and
+	// glanceEvery is how late the terminal notices that a question has closed, and
 	// how long the command has to read a line that may be meant for it.
-	lookEvery = 100 * time.Millisecond
+	glanceEvery = 100 * time.Millisecond
 	// maxPause is how long the command stays stopped for a person who has left.
 	maxPause = time.Minute
 	// plainScreen undoes what could hide or bend text: an unfinished sequence,
@@ -100,8 +100,8 @@ func (c console) ready(toWrite bool, within time.Duration) bool {
 // awaitUnread waits for input that the command does not take.
 func (c console) awaitUnread(open context.Context) bool {
 	for open.Err() == nil {
-		if c.ready(false, lookEvery) {
-			if time.Sleep(lookEvery); c.ready(false, 0) && c.inForeground() {
+		if c.ready(false, glanceEvery) {
+			if time.Sleep(glanceEvery); c.ready(false, 0) && c.inForeground() {
 				return open.Err() == nil
 			}
 		}
@@ -133,7 +133,7 @@ func (c console) prompt(open context.Context, r approval.Request) (_ approval.An
 		return approval.Answer{}, false
 	}
 	for line := make([]byte, 4096); open.Err() == nil; {
-		if !c.ready(false, lookEvery) {
+		if !c.ready(false, glanceEvery) {
 			continue
 		}
 		if n, err := unix.Read(int(c), line); err != unix.EAGAIN && err != unix.EINTR {

@@ -7,11 +7,14 @@ import (
 )
 
 // ApprovalDesk is the folder in which open questions are shown, or "" if env names no home.
-func ApprovalDesk(env []string) string {
+func ApprovalDesk(env []string) string { return StatePath(env, "approvals") }
+
+// StatePath is a name in sbx's state folder, which is protected, or "" if env names no home.
+func StatePath(env []string, name string) string {
 	b := builder{Resolved: &Resolved{env: env}, tracer: tracer{}}
 	b.findHomes()
 	if dir := b.ownFolder("XDG_STATE_HOME", ".local/state"); dir != "" {
-		return dir + "/approvals"
+		return dir + "/" + name
 	}
 	return ""
 }
@@ -40,6 +43,8 @@ type Appeal struct {
 	// guard is the protected path that the target lies in, if any. An approval
 	// never reaches into another.
 	guard string
+	// everyday is set for what --allow-git would allow, which leaves out hooks and settings.
+	everyday bool
 	// shallow is set if Scope is FOLDER/*, which leaves out dot files and subfolders.
 	shallow bool
 }
@@ -92,12 +97,16 @@ func (a *Appeals) For(q Request, d Decision) (_ Appeal, ok bool) {
 		return appeal, true
 	}
 	wide := a.wide.Decide(q)
-	if !wide.Allowed && wide.Flag == "" || a.isOwn(q) || a.isClosed(q) {
+	appeal.everyday = wide.Flag == "--allow-git"
+	if !wide.Allowed && wide.Flag == "" || appeal.everyday && q.Op == Move || a.isOwn(q) || a.isClosed(q) {
 		return appeal, false
 	}
 	appeal.guard = guardedName(q.Path)
 	if rule := wide.Rule; rule != nil && rule.Effect.Denies() && len(rule.Path) >= len(appeal.guard) {
 		appeal.guard, appeal.Why = rule.Path, rule.Why
+	}
+	if q.Op == Move && exists(q.Path+"/.git") {
+		appeal.guard = q.Path + "/.git" // elsewhere its hooks could be changed
 	}
 	switch dir, name := path.Dir(q.Path), path.Base(q.Path); {
 	case len(dir) < len(appeal.guard):
@@ -140,7 +149,7 @@ func guardedName(p string) string {
 // Covers reports whether an answer to a, for the rest of the run, is also one to other.
 func (a Appeal) Covers(other Appeal) bool {
 	switch {
-	case other.Verb() != a.Verb() || other.guard != a.guard:
+	case other.Verb() != a.Verb() || !a.SameGuard(other):
 		return false
 	case a.Verb() != "write" || a.shallow:
 		return other.Scope == a.Scope && other.shallow == a.shallow
@@ -156,4 +165,6 @@ func (a *Appeals) AfterName(q Request) Decision {
 }
 
 // SameGuard reports whether two targets lie in the same protected path, or both in none.
-func (a Appeal) SameGuard(other Appeal) bool { return a.guard == other.guard }
+func (a Appeal) SameGuard(other Appeal) bool {
+	return a.guard == other.guard && a.everyday == other.everyday
+}

@@ -207,6 +207,9 @@ func (r *Resolved) CommandEnv() []string {
 		set("TEMP", r.temp)
 		set("TMPPREFIX", r.temp+"/zsh")
 	}
+	if r.Policy.Ask {
+		set("GIT_OPTIONAL_LOCKS", "0") // or git status would raise a question
+	}
 	for _, s := range r.settings {
 		if strings.HasPrefix(s.value, " ") {
 			env = env.with(s.name, strings.TrimSpace(env.get(s.name)+s.value))

@@ -112,8 +112,8 @@ func (b *builder) findHomes() {
 		if !path.IsAbs(home) {
 			continue
 		}
-		if home = b.trace(home).path; !slices.Contains(b.homes, home) {
-			b.homes = append(b.homes, home)
+		if at := b.trace(home); !slices.Contains(b.homes, at.path) && (len(b.homes) == 0 || !at.absent()) {
+			b.homes = append(b.homes, at.path)
 		}
 	}
 	if len(b.homes) > 0 {
@@ -147,7 +147,7 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 	b.tracer = make(tracer, 200)
 	maps.Copy(b.tracer, seen)
 	b.hideDefaults()
-	for _, step := range []func() error{b.addUserRules, b.addWorkspace, b.addTemp, b.protectDefaults, b.hideHome} {
+	for _, step := range []func() error{b.addUserRules, b.addWorkspace, b.addTemp, b.addBookkeeping, b.protectDefaults, b.hideHome} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -21,12 +21,22 @@ type subcommand struct {
 
 var subcommands = []subcommand{
 	{"run", "Run a command in the sandbox.", func() any { return new(runCommand) }},
+	{"why", "Say which rule decides an act, and the flag that changes it.", func() any { return new(whyCommand) }},
+	{"learn", "Run a command, and propose the settings that it lacked.", func() any { return new(learnCommand) }},
+	{"doctor", "Try each guarantee on this machine.", func() any { return new(doctorCommand) }},
+	{"help", "Describe every flag of a command.", func() any { return new(helpCommand) }},
 	{"transform", "Print the sandboxed command as JSON, and run nothing.", func() any { return new(transformCommand) }},
 	{"trust", "Show the project's .sbx.toml, and let it widen the sandbox.", func() any { return new(trustCommand) }},
 	{"pending", "List the questions that wait for an answer.", func() any { return new(pendingCommand) }},
 	{"approve", "Answer a question with yes.", func() any { return new(approveCommand) }},
 	{"deny", "Answer a question with no.", func() any { return new(denyCommand) }},
+	{"hook", "Rewrite an agent's tool call so that it runs in the sandbox.", func() any { return new(hookCommand) }},
+	{"setup", "Make the shell links, and print an agent's settings.", func() any { return new(setupCommand) }},
+	{"serve", "Offer the sandbox to an MCP client, on standard input and output.", func() any { return new(serveCommand) }},
 	{"clean", "Show and free the sandbox's caches.", func() any { return new(cleanCommand) }},
+	{"completion", "Print the completion script for a shell.", func() any { return new(completionCommand) }},
+	{"manual", "Print the man page.", func() any { return new(manualCommand) }},
+	{"version", "Print the version, and what it was built from.", func() any { return new(versionCommand) }},
 }
 
 // invocation is what every subcommand gets.
@@ -39,6 +49,8 @@ type invocation struct {
 	exit int
 	// notice is said last, and only if the status is not 0.
 	notice string
+	// fullHelp has --help describe every flag.
+	fullHelp bool
 }
 
 // growStack gets the stack that a run needs in one step, while there is little to move.
@@ -51,10 +63,20 @@ func growStack(at int) byte {
 
 func main() {
 	growStack(0)
-	in := &invocation{launcher: transform.Busybox()}
-	if err := in.run(os.Args[1:]); err != nil {
+	in, args := new(invocation), os.Args[1:]
+	var err error
+	shell := standInFor(os.Args[0])
+	if shell != "" {
+		err = in.standIn(shell, args)
+	} else {
+		in.launcher = transform.Busybox()
+		err = in.run(args)
+	}
+	if err != nil {
 		helper.Say(os.Stderr, err.Error())
-		in.exit = helper.ExitRefused
+		if in.exit = helper.ExitRefused; shell == "" && len(args) > 0 && args[0] == "hook" {
+			in.exit = exitBlock
+		}
 	}
 	if in.exit != 0 && in.notice != "" {
 		helper.Say(os.Stderr, in.notice)
@@ -71,6 +93,7 @@ func (in *invocation) run(args []string) error {
 	}
 	options := []kong.Option{
 		kong.Name("sbx"), kong.Description("Run a command under the operating system's own sandbox."),
+		kong.Help(in.printHelp),
 		kong.KindMapper(reflect.String, kong.MapperFunc(rawString)),
 	}
 	// Each grammar costs start-up time, so only the one in use is built.
@@ -84,6 +107,9 @@ func (in *invocation) run(args []string) error {
 	parser, err := kong.New(&struct{}{}, options...)
 	if err != nil {
 		return err
+	}
+	if len(args) == 0 && in.argv == nil {
+		args = []string{"--help"}
 	}
 	ctx, err := parser.Parse(args)
 	if err != nil {
