@@ -41,8 +41,13 @@ type Outcome struct {
 	Limit string `json:"limit,omitempty"`
 	// Err is set if the command did not start, or sbx had to end it.
 	Err error `json:"-"`
-	// Denials are latest first. A command can succeed in spite of them.
+	// Denials are grouped after a failure, with the likeliest cause first. A
+	// command can succeed in spite of them, and then they are latest first.
 	Denials []Denial `json:"denials,omitempty"`
+	// Unlisted counts the denials that there was no room for.
+	Unlisted int `json:"unlisted,omitempty"`
+	// Withheld names the variables that a failed command line mentions and did not get.
+	Withheld []string `json:"withheld,omitempty"`
 	// Workspace is the workspace's real path, if a sandbox was made.
 	Workspace string `json:"workspace,omitempty"`
 }
@@ -71,7 +76,7 @@ func (o Outcome) Print(w io.Writer) {
 	if o.TimedOut {
 		Say(w, "the command timed out and was ended (allow more time with --timeout)")
 	}
-	for _, line := range report.Lines(o.Denials, o.Workspace) {
+	for _, line := range o.explanation() {
 		Say(w, line)
 	}
 }

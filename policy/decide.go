@@ -165,6 +165,8 @@ func denyBy(rule *Rule, flag, value string) Decision {
 	}
 	if rule.Why == whyRepository || rule.Why == whyGitSettings || rule.Why == whyNewRepository {
 		d.Flag, d.Value = gitFlag(rule, value)
+	} else if rule.Source == FromDevices && IsGPU(value) {
+		d.Flag, d.Value = "--allow-gpu", ""
 	}
 	return d
 }

@@ -1,40 +1,62 @@
-// Package report collects a run's denials and puts them into words.
+// Package report collects a run's denials, finds the flags that would allow
+// them, and puts them into words.
 package report
 
 import (
-	"fmt"
-	"path"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/sbx/sbx/policy"
 )
 
 const (
-	// maxKept bounds the distinct denials that a run remembers: the latest ones.
-	maxKept = 256
-	// maxLines is how many a failed run prints.
-	maxLines = 5
+	// MaxListed is how many denials a run's outcome holds.
+	MaxListed = 256
+	// maxBytes bounds a Log, at about 100,000 targets. Past it the older half goes.
+	maxBytes   = 40 << 20
+	eventBytes = 320
 )
 
-// Denial is one thing that the sandbox refused.
+// Denial is one thing that the sandbox refused, or several that one hint covers.
 type Denial struct {
-	// Action is read, write or connect.
+	// Action is read, write, connect or run.
 	Action string `json:"action"`
 	Target string `json:"target"`
+	// More counts the further targets that this denial stands for.
+	More   int    `json:"more,omitempty"`
 	Reason string `json:"reason"`
-	// Allow is the narrowest flag that would allow it, as arguments, if one would.
+	// Guarded is set if the target is hidden or protected.
+	Guarded bool `json:"guarded,omitempty"`
+	// Allow holds the narrowest flags that would allow it, as arguments, if any would.
 	Allow []string `json:"allow,omitempty"`
 }
 
-// Log collects denials. It is safe for concurrent use.
+// event is a denied act. A later one has a higher order.
+type event struct {
+	policy.Request
+	policy.Decision
+	order int
+}
+
+func (e event) denial() Denial {
+	return Denial{Action: e.Verb(), Target: e.Target(), Reason: e.Why, Guarded: e.guard() != ""}
+}
+
+// guard is the hidden or protected path that the target lies in, if any.
+func (e event) guard() string {
+	if e.Rule == nil || !e.Rule.Effect.Denies() {
+		return ""
+	}
+	return e.Rule.Path
+}
+
+// Log collects denials, one for each action and target. It is safe for concurrent use.
 type Log struct {
-	mu      sync.Mutex
-	denials []Denial
+	mu                     sync.Mutex
+	events                 map[[2]string]event
+	added, size, forgotten int
 }
 
 // Add records a denial, unless it is probing that tools always do.
@@ -42,101 +64,83 @@ func (l *Log) Add(q policy.Request, d policy.Decision) {
 	if IsProbe(q) {
 		return
 	}
-	denial := Denial{Action: q.Verb(), Target: q.Target(), Reason: d.Why}
-	if d.Flag != "" {
-		denial.Allow = slices.DeleteFunc([]string{d.Flag, d.Value}, func(word string) bool { return word == "" })
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.denials = slices.DeleteFunc(l.denials, func(old Denial) bool { return old.Action == denial.Action && old.Target == denial.Target })
-	if len(l.denials) == maxKept {
-		l.denials = l.denials[1:]
+	if l.events == nil {
+		l.events = map[[2]string]event{}
 	}
-	l.denials = append(l.denials, denial)
+	key := [2]string{q.Verb(), q.Target()}
+	old, seen := l.events[key]
+	if !seen {
+		l.size += eventBytes + len(key[1])
+	} else if old.Op == policy.Move {
+		q, d = old.Request, old.Decision // what allows a move allows the rest
+	}
+	l.added++
+	l.events[key] = event{q, d, l.added}
+	if l.size > maxBytes {
+		for _, e := range l.sorted()[len(l.events)/2:] {
+			delete(l.events, [2]string{e.Verb(), e.Target()})
+			l.size -= eventBytes + len(e.Target())
+			l.forgotten++
+		}
+	}
 }
 
-// Denials returns them latest first, since the last is the likeliest cause of a failure.
-func (l *Log) Denials() []Denial {
+func (l *Log) sorted() []event {
+	return slices.SortedFunc(maps.Values(l.events), func(a, b event) int { return b.order - a.order })
+}
+
+// latestFirst also says how many were forgotten.
+func (l *Log) latestFirst() ([]event, int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	denials := slices.Clone(l.denials)
-	slices.Reverse(denials)
-	return denials
+	return l.sorted(), l.forgotten
 }
 
-// probes are what programs try and do well without.
-var probes = []struct{ part, who string }{
+// Denials returns the latest ones as they were judged, latest first, and counts
+// the rest. Unlike Explain it does not look at the machine.
+func (l *Log) Denials() (denials []Denial, unlisted int) {
+	events, forgotten := l.latestFirst()
+	for _, e := range events[:min(len(events), MaxListed)] {
+		d := e.denial()
+		d.Allow = hintOf(e.Decision).words()
+		denials = append(denials, d)
+	}
+	return denials, forgotten + len(events) - len(denials)
+}
+
+// probes are acts by a part of their target.
+type probes []struct{ part, who string }
+
+// harmless are what programs try and do well without. They are left out.
+var harmless = probes{
 	{"/nscd/socket", "glibc, before it reads /etc/passwd"},
 	{"/run/systemd/userdb/", "glibc's user lookup"},
 	{"/go/telemetry", "the go command's counters"},
 	{"/__pycache__", "Python, beside its installed modules"},
+	{"/.cargo/.package-cache", "cargo's lock on a home that it only reads"},
+	{"/.cargo/.global-cache", "cargo's record of what it used"},
+	{"/usr/lib/chromium/extensions", "Debian's Chromium"},
+	{"[2001:4860:4860::8888]:443", "Chromium's test for an IPv6 route"},
+}
+
+// doubtful are mostly harmless, and sometimes the cause. They come last.
+var doubtful = probes{
+	{"/index.lock", "git status does without, git add does not"},
+	{"accounts.google.com:443", "Chromium, at every start"},
+	{"update.googleapis.com:443", "the same"},
+	{"clients2.google.com:443", "the same"},
+	{"/dbus/system_bus_socket", "desktop libraries"},
+	{"_history", "shells and interpreters, on their way out"},
+	{"/.lesshst", "less, on its way out"},
+	{"/.viminf", "vim, on its way out"},
+}
+
+func (all probes) match(q policy.Request) bool {
+	target := q.Target()
+	return q.Op != policy.Execute && slices.ContainsFunc(all, func(p struct{ part, who string }) bool { return strings.Contains(target, p.part) })
 }
 
 // IsProbe reports an act that programs try and do well without.
-func IsProbe(q policy.Request) bool {
-	return slices.ContainsFunc(probes, func(p struct{ part, who string }) bool { return strings.Contains(q.Path, p.part) })
-}
-
-// Lines words the denials for a terminal, with paths relative to the workspace.
-func Lines(denials []Denial, workspace string) []string {
-	short := func(p string) string {
-		if rel, ok := strings.CutPrefix(p, workspace+"/"); ok && !strings.ContainsAny(rel[:1], "~@-") {
-			return path.Clean(rel)
-		}
-		return p
-	}
-	var lines []string
-	for i, d := range denials {
-		if i == maxLines {
-			return append(lines, fmt.Sprintf("and %d more", len(denials)-i))
-		}
-		line := fmt.Sprintf("denied %s %s: %s", d.Action, short(d.Target), d.Reason)
-		if len(d.Allow) > 0 {
-			line += " (allow with"
-			for _, word := range d.Allow {
-				line += " " + Quote(short(word))
-			}
-			line += ")"
-		}
-		lines = append(lines, line)
-	}
-	return lines
-}
-
-// Quote makes text one word of a shell line.
-func Quote(text string) string {
-	switch {
-	case text != "" && !strings.ContainsFunc(text, needsQuotes):
-		return text
-	case Printable(text) == text:
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	var quoted strings.Builder
-	for _, b := range []byte(text) {
-		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
-			fmt.Fprintf(&quoted, `\%03o`, b)
-		} else {
-			quoted.WriteByte(b)
-		}
-	}
-	return "$'" + quoted.String() + "'"
-}
-
-func needsQuotes(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:@+,", r)
-}
-
-// Printable escapes whatever a terminal could take for a command or a new line.
-func Printable(text string) string {
-	var out strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsPrint(r) && r != utf8.RuneError {
-			out.WriteString(text[:size])
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
+func IsProbe(q policy.Request) bool { return harmless.match(q) }

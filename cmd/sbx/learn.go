@@ -1,0 +1,161 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/transform"
+)
+
+type learnCommand struct {
+	policyFlags
+	commandFlags
+}
+
+func (c *learnCommand) Run(in *invocation) error {
+	spec, err := c.spec(in.argv)
+	if err != nil {
+		return err
+	}
+	settings, err := c.load(in)
+	if err != nil {
+		return err
+	}
+	if !settings.Policy.Confines() {
+		return fmt.Errorf("%s denies nothing, so there is nothing to learn: use --policy workspace-write", settings.Policy.Name())
+	}
+	env, err := transform.Manager{Launcher: in.launcher, Supervise: true}.Transform(spec, settings.Policy, c.Workspace)
+	if err != nil {
+		return err
+	}
+	// The command's output goes to stderr, so that stdout is the proposal alone.
+	proposal, err := divertStdout()
+	if err != nil {
+		return err
+	}
+	outcome := helper.Learn(env.Args, env.Env)
+	outcome.NoteWithheld(spec.Args, os.Environ(), env.Env)
+	in.exit = outcome.ExitCode
+	helper.Outcome{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut}.Print(os.Stderr)
+	text := propose(outcome)
+	switch {
+	case text == "" && outcome.Err == nil:
+		helper.Say(os.Stderr, "nothing was denied")
+	case text != "" && outcome.ExitCode != 0:
+		helper.Say(os.Stderr, "the command failed, and may need more once it gets further: add these, run sbx trust, and learn again")
+	}
+	_, err = proposal.WriteString(text)
+	return err
+}
+
+// proposed is the settings that flags stand for, with what each value is needed for.
+type proposed struct {
+	keys   []string
+	values map[string][]string
+	needs  map[[2]string]string
+}
+
+func (p *proposed) add(o helper.Outcome, flags []string, need string) {
+	for i := 0; i < len(flags); i++ {
+		key, value := strings.ReplaceAll(strings.TrimPrefix(flags[i], "--"), "-", "_"), "true"
+		if i+1 < len(flags) && !strings.HasPrefix(flags[i+1], "--") {
+			if i++; key == "allow_port" {
+				value = flags[i]
+			} else {
+				value = tomlString(homeRelative(o.Relative(flags[i])))
+			}
+		}
+		if p.values == nil {
+			p.values, p.needs = map[string][]string{}, map[[2]string]string{}
+		}
+		if p.values[key] == nil {
+			p.keys = append(p.keys, key)
+		}
+		if _, seen := p.needs[[2]string{key, value}]; !seen {
+			p.values[key], p.needs[[2]string{key, value}] = append(p.values[key], value), need
+		}
+	}
+}
+
+// toml starts each line with prefix.
+func (p *proposed) toml(prefix string) string {
+	var text strings.Builder
+	slices.Sort(p.keys)
+	for _, key := range p.keys {
+		values := slices.Sorted(slices.Values(p.values[key]))
+		if key == "policy" || values[0] == "true" {
+			fmt.Fprintf(&text, "%s%s = %s # %s\n", prefix, key, values[0], p.needs[[2]string{key, values[0]}])
+			continue
+		}
+		fmt.Fprintf(&text, "%s%s = [\n", prefix, key)
+		for _, value := range values {
+			fmt.Fprintf(&text, "%s  %s, # %s\n", prefix, value, p.needs[[2]string{key, value}])
+		}
+		text.WriteString(prefix + "]\n")
+	}
+	return text.String()
+}
+
+// propose words an outcome as additions to .sbx.toml. What is guarded comes as comments.
+func propose(o helper.Outcome) string {
+	var plain, guarded proposed
+	var hopeless strings.Builder
+	for _, d := range o.Denials {
+		switch subject := d.Subject(o.Workspace); {
+		case len(d.Allow) == 0:
+			fmt.Fprintf(&hopeless, "#   %s: %s\n", subject, helper.Printable(d.Reason))
+		case d.Guarded:
+			guarded.add(o, d.Allow, subject+": "+helper.Printable(d.Reason))
+		default:
+			plain.add(o, d.Allow, subject)
+		}
+	}
+	for _, name := range o.Withheld {
+		guarded.add(o, []string{"--env", name}, "the command line mentions it")
+	}
+	var parts []string
+	for _, part := range []struct{ title, text string }{
+		{"Additions to .sbx.toml. They apply after sbx trust.", plain.toml("")},
+		{"WARNING: these are hidden or protected. Allow one only if you know why it is needed.", guarded.toml("# ")},
+		{"No narrow setting allows these:", hopeless.String()},
+	} {
+		if part.text != "" {
+			parts = append(parts, "# "+part.title+"\n"+part.text)
+		}
+	}
+	if o.Unlisted > 0 {
+		parts = append(parts, fmt.Sprintf("# The earliest %d denials are left out: there were too many.\n", o.Unlisted))
+	}
+	return strings.Join(parts, "\n")
+}
+
+// homeRelative keeps the user's name out of a file that a team shares.
+func homeRelative(p string) string {
+	if home := os.Getenv("HOME"); strings.HasPrefix(home, "/") {
+		if rest, ok := strings.CutPrefix(p, policy.RealPath(home)+"/"); ok {
+			return "~/" + rest
+		}
+	}
+	return p
+}
+
+// tomlString differs from Go's quoting, which has escapes that TOML lacks.
+func tomlString(text string) string {
+	var quoted strings.Builder
+	for _, r := range text {
+		switch {
+		case r == '"', r == '\\':
+			quoted.WriteString(`\` + string(r))
+		case !unicode.IsPrint(r):
+			fmt.Fprintf(&quoted, `\U%08X`, r)
+		default:
+			quoted.WriteRune(r)
+		}
+	}
+	return `"` + quoted.String() + `"`
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/sbx/sbx/helper"
+)
+
+type whyCommand struct {
+	policyFlags
+	JSON bool     `name:"json" help:"Print the verdict as JSON."`
+	Act  []string `arg:"" optional:"" sep:"none" help:"read, write or connect, then a path, HOST:PORT, URL or socket."`
+}
+
+func (c *whyCommand) Run(in *invocation) error {
+	act := slices.Concat(c.Act, in.argv)
+	if len(act) != 2 {
+		return fmt.Errorf("%d arguments are not an act: use sbx why read|write|connect TARGET", len(act))
+	}
+	settings, err := c.load(in)
+	if err != nil {
+		return err
+	}
+	v, err := helper.Why(settings.Policy, c.Workspace, os.Environ(), act[0], act[1])
+	if err != nil {
+		return err
+	}
+	verdict, origin := "allowed", cmp.Or(settings.Origin(v.Flag, v.Entry), "sbx's defaults")
+	if !v.Allowed {
+		verdict, in.exit = "denied", 1
+	}
+	if c.JSON {
+		return json.NewEncoder(os.Stdout).Encode(struct {
+			helper.Verdict
+			Origin string `json:"origin"`
+		}{v, origin})
+	}
+	text := fmt.Sprintf("%s %s: %s\n", verdict, v.Subject(v.Workspace), helper.Printable(v.Reason))
+	if v.Rule != "" {
+		text += "  rule:  " + helper.Printable(v.Rule) + "\n"
+	}
+	text += "  from:  " + helper.Printable(origin) + "\n"
+	switch {
+	case len(v.Allow) > 0:
+		text += "  allow: " + v.Flags(v.Workspace) + "\n"
+	case !v.Allowed && v.Entry != "":
+		text += "  allow: remove that rule\n"
+	case !v.Allowed:
+		text += "  allow: no narrow flag does\n"
+	}
+	_, err = fmt.Print(text)
+	return err
+}
