@@ -34,12 +34,20 @@ type job struct {
 	workspace string
 	argv, env []string
 	outcomeFD string
-	askFD     string
+	// dir is where the command starts. The broker moves the helper away from it.
+	dir string
+	// learning has every denial explained.
+	learning bool
+	askFD    string
 	// people is nil unless the policy asks questions.
 	people *people
 	// log is nil unless the run is audited.
 	log     *audit.Log
 	logPath string
+	// standing is set in a Standby, to its Crew's scratch folder or "-".
+	standing string
+	ahead    ahead
+	shared
 }
 
 // Main runs the helper's command line, without the program's name, and returns
@@ -52,7 +60,12 @@ func Main(args, env []string) int {
 		channel, failed = openChannel(j.outcomeFD)
 		err = cmp.Or(failed, err)
 	}
-	outcome := j.enter(env, err)
+	var outcome Outcome
+	if err == nil && channel != nil && j.standing != "" {
+		outcome = j.standBy(channel, env)
+	} else {
+		outcome = j.enter(env, err)
+	}
 	if channel == nil || json.NewEncoder(channel).Encode(outcome) != nil {
 		outcome.Print(os.Stderr)
 	}
@@ -75,13 +88,14 @@ func (j *job) enter(env []string, err error) Outcome {
 	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
 		return refused(errors.New("sbx must not run setuid or setgid: remove those bits from its binary"))
 	}
+	j.dir, _ = Absolute(".") // only hints use it
 	// It is never nil, which os/exec would take for this process's.
 	j.env = slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
 	return j.logged(func() Outcome {
 		if err := j.mayRun(j.argv[0]); err != nil {
 			return refused(err)
 		}
-		return j.asking(j.run)
+		return j.asking(func() Outcome { return j.withServices(j.run) })
 	})
 }
 

@@ -14,14 +14,20 @@ import (
 func (j *job) run() Outcome {
 	runtime.LockOSThread() // the command dies with this thread
 	// From here on a signal cannot end the helper before it has cleaned up.
-	s, err := newSupervisor(j.policy.Confines())
+	s, err := newSupervisor(j.policy.Confines(), j.ahead.tree)
 	if err != nil {
 		return refused(err)
 	}
 	if !j.policy.Confines() {
 		return j.start(s, j.env, startBare)
 	}
-	r, err := j.resolve()
+	early := j.ahead.headStart(j.policy)
+	defer early.abandon()
+	resolve := j.resolve
+	if j.scratch != "" {
+		resolve = j.resolveShared
+	}
+	r, err := resolve()
 	if err != nil {
 		return refused(err)
 	}
@@ -33,7 +39,11 @@ func (j *job) run() Outcome {
 			return refused(err)
 		}
 	}
-	box, err := newSandbox(r, j.env, s)
+	box, err := newSandbox(r, j.env, s, early)
+	if err == nil {
+		j.ahead.offer(box)
+		err = box.reach(j.services)
+	}
 	if err != nil {
 		return refused(err)
 	}
@@ -41,11 +51,11 @@ func (j *job) run() Outcome {
 	box.monitor.log, box.monitor.fail = j.log, s.fail
 	j.holdDenials(&box.monitor, s)
 	outcome := box.interpret(j.start(s, box.env, box.start))
-	outcome.Denials, outcome.Workspace = box.monitor.denials.Denials(), r.Workspace
-	return outcome
+	return j.explain(outcome, &box.monitor.denials, r)
 }
 
 func (j *job) start(s *supervisor, env []string, start func(command) (pid int, err error)) Outcome {
+	env = j.withSet(env)
 	path, err := findProgram(j.argv[0], env)
 	if err != nil {
 		return NotStarted(j.argv[0], err)

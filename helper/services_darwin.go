@@ -19,5 +19,3 @@ func checkServices(r *policy.Resolved) error {
 }
 
 func (*sandbox) reach([]string) error { return nil }
-
-func rehearseSandbox(*policy.Resolved) {}

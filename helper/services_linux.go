@@ -6,13 +6,9 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sbx/sbx/helper/internal/broker"
 	"github.com/sbx/sbx/helper/internal/proc"
-	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
-	"github.com/sbx/sbx/seccomp"
 )
 
 func identity(pid int) string { return proc.Identity(pid) }
@@ -59,15 +55,3 @@ func (g serviceGate) Denied(ctx context.Context, q policy.Request, d policy.Deci
 }
 
 func checkServices(*policy.Resolved) error { return nil }
-
-func rehearseSandbox(r *policy.Resolved) {
-	abi, err := landlock.ABI()
-	if err != nil {
-		return
-	}
-	box := &sandbox{policy: r, floor: landlock.NewPlan(r, abi), env: r.CommandEnv()}
-	if ruleset, err := box.floor.Ruleset(); err == nil {
-		_ = unix.Close(ruleset)
-	}
-	seccomp.Native().Filter(seccomp.Options{Features: box.features()})
-}

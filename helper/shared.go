@@ -142,8 +142,8 @@ func (j *job) withSet(env []string) []string {
 	return env
 }
 
-// rehearse goes through the start of a command and throws the results away.
-// Most of a first start's time goes to faulting in code and heap.
+// rehearse goes through the start of a command, unless the order is there
+// already. Even what it throws away has faulted in code and heap.
 func (j *job) rehearse(channel *os.File) {
 	if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(channel.Fd()), Events: unix.POLLIN}}, 0); ready != 0 {
 		return
@@ -151,8 +151,7 @@ func (j *job) rehearse(channel *os.File) {
 	text, _ := json.Marshal(Order{Args: j.argv}.wire(""))
 	_ = json.Unmarshal(text, new(wireOrder))
 	_, _ = json.Marshal(Outcome{})
-	j.scratch = scratch.Name(j.tempFolders()[0])
 	if r, err := j.bind(); err == nil {
-		rehearseSandbox(r)
+		j.ahead.make(r)
 	}
 }

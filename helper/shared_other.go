@@ -13,6 +13,10 @@ func NewScratch(string, []string) (string, error) {
 	return "", fmt.Errorf("make a scratch folder: %w", errors.ErrUnsupported)
 }
 
+type ahead struct{}
+
+func (*ahead) abandon() {}
+
 func (*job) withServices(run func() Outcome) Outcome { return run() }
 func (*job) rehearse(*os.File)                       {}
 

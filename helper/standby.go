@@ -2,6 +2,7 @@ package helper
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,8 +63,8 @@ type Order struct {
 	prepare bool
 }
 
-// Standby is a helper that has started and waits for its one command. It looks
-// at the machine only when that comes, so waiting makes nothing stale. It ends,
+// Standby is a helper that has started and waits for its one command. It resolves
+// the policy anew when that comes, so waiting makes nothing stale. It ends,
 // with its command, when this process does.
 type Standby struct {
 	crew *Crew
@@ -105,7 +106,7 @@ func (c *Crew) Start() (_ *Standby, err error) {
 			return nil, fmt.Errorf("connect to a helper: %w", err)
 		}
 	}
-	args = slices.Concat([]string{Subcommand, flagStandBy, "yes"}, ReportTo(orderFD, args))
+	args = slices.Concat([]string{Subcommand, flagStandBy, cmp.Or(c.Scratch, "-")}, ReportTo(orderFD, args))
 	s.cmd = exec.Command(c.Program)
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr, s.cmd.ExtraFiles = theirs[0], theirs[1], theirs[2], theirs[orderFD:askFD]
 	if c.relaysQuestions() {

@@ -43,10 +43,12 @@ type supervisor struct {
 	interrupted func()
 }
 
-func newSupervisor(confined bool) (*supervisor, error) {
-	tree, err := proc.NewTree(confined)
-	if err != nil {
-		return nil, err
+// newSupervisor makes a tree, unless it is given one.
+func newSupervisor(confined bool, tree *proc.Tree) (_ *supervisor, err error) {
+	if tree == nil {
+		if tree, err = proc.NewTree(confined); err != nil {
+			return nil, err
+		}
 	}
 	in, err := inbox.Open(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
 		unix.SIGWINCH, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)

@@ -25,7 +25,8 @@ type shared struct {
 func (j *job) standBy(channel *os.File, env []string) Outcome {
 	// The host sees the streams end without waiting for this process to.
 	defer closeAll([]*os.File{os.Stdout, os.Stderr})
-	j.env = env
+	defer j.ahead.abandon()
+	j.env, j.scratch = env, j.standing
 	j.rehearse(channel)
 	var o wireOrder
 	if err := json.NewDecoder(channel).Decode(&o); err != nil {

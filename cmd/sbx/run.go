@@ -26,12 +26,17 @@ func (f *commandFlags) spec(argv []string) (transform.CommandSpec, error) {
 type runCommand struct {
 	policyFlags
 	commandFlags
+	JSON bool `group:"Output" name:"json" help:"Print one object with the output, the status and the denials."`
+	outputFlags
 }
 
 func (c *runCommand) Run(in *invocation) error {
 	spec, err := c.spec(in.argv)
 	if err != nil {
 		return err
+	}
+	if !c.JSON && c.outputFlags != (outputFlags{}) {
+		return errors.New("--max-output and --compact shape what --json collects: add --json, or drop them")
 	}
 	settings, err := c.load(in)
 	if err != nil {
@@ -42,8 +47,12 @@ func (c *runCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	if c.JSON {
+		return c.runForJSON(in, env)
+	}
 	// The helper is this program, so a second start is not needed.
 	outcome := helper.Run(env.Args, env.Env)
+	outcome.NoteWithheld(spec.Args, os.Environ(), env.Env)
 	outcome.Print(os.Stderr)
 	in.exit = outcome.ExitCode
 	return nil

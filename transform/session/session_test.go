@@ -77,20 +77,55 @@ func TestVariablesHaveNoSayInTheSandbox(t *testing.T) {
 	}
 }
 
+func TestSecretsStayOutOfArgumentsAndTheLog(t *testing.T) {
+	if !linux {
+		t.Skip("it reads /proc, and credentials need Linux")
+	}
+	f := newFixture(t)
+	f.WriteFile(f.Workspace+"/.env", "A=from-the-file\n")
+	s := open(t, options(t, f, policy.Policy{
+		Mode: policy.ReadOnly, Audit: f.Outside + "/log", Env: []string{"KEY=the-bound-value"},
+		Credentials: []policy.Credential{{Env: "KEY", Hosts: []string{"a.test"}}},
+	}))
+	for range 2 { // each command has certificates of its own
+		r, err := s.Exec(t.Context(), session.Command{
+			Text: `test -s "$SSL_CERT_FILE" && /bin/echo $A $MY_TOKEN && echo $KEY && cat /proc/$PPID/cmdline`,
+			Env:  []string{"MY_TOKEN=the-token-value"}, EnvFiles: []string{".env"},
+		})
+		rest, ok := strings.CutPrefix(r.Stdout, "from-the-file the-token-value\n")
+		if err != nil || !ok || !strings.Contains(rest, "--sandbox-policy") || strings.Contains(rest, "-value") || strings.Contains(rest, "from-the-file") {
+			t.Fatalf("%+v, %v", r, err)
+		}
+	}
+	if log, _ := os.ReadFile(f.Outside + "/log"); !strings.Contains(string(log), "/echo") || strings.Contains(string(log), "-value") {
+		t.Errorf("%s", log)
+	}
+}
+
 func TestWaitingMakesNothingStale(t *testing.T) {
 	f := newFixture(t)
-	s := open(t, options(t, f, policy.Policy{}))
-	f.WriteFile(f.Home+"/plain/key", sbxtest.Canary)
-	f.WriteFile(f.Workspace+"/sub/f", "")
-	for range 3 { // the waiting helpers have now seen both as ordinary folders
-		expect(t, s, "cat ~/plain/key; echo >sub/f; sleep 0.1", sbxtest.Canary)
+	for _, name := range []string{f.Home + "/plain/key", f.Home + "/replaced", f.Home + "/new", f.Workspace + "/sub/f"} {
+		f.WriteFile(name, "old")
 	}
-	check(t, os.Rename(f.Home+"/plain", f.Home+"/.aws"))
-	f.WriteFile(f.Workspace+"/sub/.git/HEAD", "ref: refs/heads/main\n")
-	f.WriteFile(f.Home+"/later", "later")
-	expect(t, s, "cat ~/.aws/key; echo >sub/.git/config; cat ~/later", "later")
-	if exists(f.Workspace + "/sub/.git/config") {
-		t.Error("a repository that came later is writable")
+	s := open(t, options(t, f, policy.Policy{}))
+	for _, c := range []struct {
+		change       func() error
+		text, stdout string
+	}{
+		{func() error { return os.Rename(f.Home+"/plain", f.Home+"/.ssh/plain") }, "cat ~/.ssh/plain/key; echo ran", "ran\n"},
+		{func() error { return os.Rename(f.Home+"/new", f.Home+"/replaced") }, "cat ~/replaced", "old"},
+		{func() error { return os.WriteFile(f.Home+"/later", []byte("later"), 0o600) }, "cat ~/later", "later"},
+		{func() error { return os.Rename(f.Home+"/later", f.Home+"/.netrc") }, "cat ~/.netrc; echo ran", "ran\n"},
+		{func() error { return os.Mkdir(f.Workspace+"/sub/.git", 0o700) }, "echo >sub/.git/config; ls sub/.git", ""},
+		{func() error {
+			return errors.Join(os.Rename(f.Workspace, f.Workspace+"-old"), os.Mkdir(f.Workspace, 0o700))
+		}, "touch mine; ls", "mine\n"},
+	} {
+		for range 3 { // the helpers that wait now have seen the state before the change
+			expect(t, s, "sleep 0.05", "")
+		}
+		check(t, c.change())
+		expect(t, s, c.text, c.stdout)
 	}
 }
 

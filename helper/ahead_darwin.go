@@ -1,0 +1,14 @@
+package helper
+
+import (
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/policy"
+)
+
+// ahead is empty here: sandbox-exec takes the whole profile at once.
+type ahead struct{ tree *proc.Tree }
+
+func (*ahead) make(*policy.Resolved)                {}
+func (*ahead) headStart(p policy.Policy) *headStart { return newHeadStart(p) }
+func (*ahead) abandon()                             {}
+func (*ahead) offer(*sandbox)                       {}

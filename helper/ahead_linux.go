@@ -1,0 +1,112 @@
+//go:build amd64 || arm64
+
+package helper
+
+import (
+	"encoding/binary"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/broker"
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
+)
+
+// ahead is what a Standby has made while it waited. Each part is used only if
+// making it anew would give the same.
+type ahead struct {
+	tree *proc.Tree
+	// early has forked its child in dir, with a filter that blocks these calls.
+	early *headStart
+	dir   os.FileInfo
+	block []string
+
+	// ruleset was built from floor, when its paths led to what survey lists.
+	ruleset int
+	floor   *landlock.Plan
+	survey  []byte
+}
+
+func (a *ahead) make(r *policy.Resolved) {
+	var err error
+	if a.tree, err = proc.NewTree(true); err != nil || unix.Chdir(r.Workspace) != nil {
+		return
+	}
+	a.dir, _ = os.Stat(".") // without it the child is not used
+	a.early, a.block = newHeadStart(r.Policy), r.Policy.Seccomp.Block
+	if <-a.early.forked; a.early.err != nil {
+		return
+	}
+	floor := landlock.NewPlan(r, a.early.kernel.abi)
+	a.survey = survey(&floor)
+	if a.ruleset, err = floor.Ruleset(); err == nil {
+		a.floor = &floor
+	}
+}
+
+func (a *ahead) headStart(p policy.Policy) *headStart {
+	if a.early != nil && slices.Equal(a.block, p.Seccomp.Block) {
+		if here, err := os.Stat("."); err == nil && os.SameFile(here, a.dir) {
+			return a.early
+		}
+	}
+	a.abandon()
+	return newHeadStart(p)
+}
+
+func (a *ahead) abandon() {
+	if a.early != nil {
+		a.early.abandon()
+	}
+}
+
+// offer gives box the ruleset, which is the longest part of a start.
+func (a *ahead) offer(box *sandbox) {
+	if a.floor == nil || !reflect.DeepEqual(*a.floor, box.floor) || !slices.Equal(a.survey, survey(a.floor)) {
+		return
+	}
+	box.jail.Ruleset = func() (int, error) {
+		if own, ok := box.broker.(*broker.Broker); ok {
+			own.GrantFolders(a.ruleset)
+		}
+		return a.ruleset, nil
+	}
+}
+
+// survey lists the inodes that a floor's rules would be put on. A ruleset keeps
+// its inodes alive, so their numbers cannot pass to others. Times would not do:
+// two changes can fall into one tick.
+func survey(floor *landlock.Plan) (listing []byte) {
+	note := func(st *unix.Stat_t) {
+		for _, number := range []uint64{st.Dev, st.Ino, uint64(st.Mode)} {
+			listing = binary.NativeEndian.AppendUint64(listing, number)
+		}
+	}
+	for _, path := range slices.Concat(floor.Read, floor.Write, floor.Devices) {
+		var st unix.Stat_t
+		_ = unix.Lstat(path, &st) // zeros stand for one that is missing
+		note(&st)
+	}
+	buf := make([]byte, 16<<10)
+	for _, path := range slices.Sorted(maps.Keys(floor.Around)) {
+		var st unix.Stat_t
+		if dir, err := landlock.OpenPlain(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
+			_ = unix.Fstat(dir, &st)
+			// The kernel leaves the padding of its records as it finds it.
+			for n, _ := unix.Getdents(dir, buf); n > 0; n, _ = unix.Getdents(dir, buf) {
+				listing = append(listing, buf[:n]...)
+				clear(buf[:n])
+			}
+			_ = unix.Close(dir)
+		}
+		note(&st)
+	}
+	// A mount puts another inode behind a name, and no listing shows it.
+	mounts, _ := proc.Read(os.Getpid(), "mounts")
+	return append(listing, mounts...)
+}
