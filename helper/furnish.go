@@ -32,7 +32,7 @@ func furnish(r *policy.Resolved, temp string) {
 	if r.Scratch == "" {
 		scratch.Sweep(temp, sweepBudget)
 	} else {
-		scratch.Sweep(temp, scratchSweepBudget)
+		scratch.Sweep(path.Dir(r.Scratch), scratchSweepBudget)
 	}
 	if r.Cache != "" {
 		scratch.Hold(r.Cache)

@@ -1,12 +1,15 @@
 package landlock
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -92,7 +95,26 @@ func (p *Plan) GrantFolder(set, dir int) error {
 	return ruleset{set, rights}.grant(dir, rights)
 }
 
+// fill adds the rules. Listed folders are most of a start, so a second
+// processor shares them, the one with the most hidden names first.
 func (p *Plan) fill(set ruleset) error {
+	dirs := slices.SortedFunc(maps.Keys(p.Around), func(a, b string) int { return len(p.Around[b]) - len(p.Around[a]) })
+	var next atomic.Int64
+	around := func() error {
+		var buf [8 << 10]byte
+		for i := next.Add(1) - 1; i < int64(len(dirs)); i = next.Add(1) - 1 {
+			if err := set.grantAround(dirs[i], p.Around[dirs[i]], buf[:]); err != nil {
+				return fmt.Errorf("grant what %q holds beside hidden paths: %w", dirs[i], err)
+			}
+		}
+		return nil
+	}
+	other := make(chan error)
+	go func() { other <- cmp.Or(p.grantNamed(set), around()) }()
+	return cmp.Or(around(), <-other)
+}
+
+func (p *Plan) grantNamed(set ruleset) error {
 	for _, grant := range []struct {
 		paths  []string
 		rights uint64
@@ -101,12 +123,6 @@ func (p *Plan) fill(set ruleset) error {
 			if err := set.grantAt(unix.AT_FDCWD, path, grant.rights); err != nil {
 				return fmt.Errorf("grant %q: %w", path, err)
 			}
-		}
-	}
-	buf := make([]byte, 16<<10)
-	for dir, skip := range p.Around {
-		if err := set.grantAround(dir, skip, buf); err != nil {
-			return fmt.Errorf("grant what %q holds beside hidden paths: %w", dir, err)
 		}
 	}
 	for fd := range 3 {

@@ -28,6 +28,12 @@ type step struct {
 // notRun is the result of a step that the child has not come to.
 const notRun = 1 << 62
 
+// again is the result EAGAIN.
+const again = ^uintptr(unix.EAGAIN) + 1
+
+// maxSteps is room for all of them: the list must not move once the child runs.
+const maxSteps = lastSignal + 32
+
 func (st *step) tolerate(errno unix.Errno) { st.tolerated = -uintptr(errno) }
 
 type script struct {
@@ -39,8 +45,9 @@ type script struct {
 }
 
 func (s *script) add(stage Stage, trap uintptr, args ...uintptr) *step {
-	s.steps = append(s.steps, step{stage: stage, trap: trap, result: notRun})
+	s.steps = s.steps[:len(s.steps)+1]
 	st := &s.steps[len(s.steps)-1]
+	*st = step{stage: stage, trap: trap, result: notRun}
 	copy(st.args[:], args)
 	return st
 }
@@ -64,7 +71,11 @@ const (
 
 func (s *script) addPause() {
 	s.add("wait for the helper", unix.SYS_FUTEX, address(s, &s.gate), futexWait, 0).tolerate(unix.EAGAIN)
+	// Were it woken early, this wait would block again, and its result end the child.
+	s.add("wait for the helper", unix.SYS_FUTEX, address(s, &s.gate), futexWait, 0).want = again
 }
+
+func (s *script) addExit() { s.add("exit", unix.SYS_EXIT_GROUP, 127) }
 
 // addSignalResets takes this process's handlers off the child, which starts with
 // every signal blocked. One that is ignored stays so.
@@ -90,7 +101,7 @@ func setMask(next, previous *uint64) {
 
 // begin starts the child. The calling goroutine must be locked to its thread.
 func (s *script) begin() (int, error) {
-	s.add("exit", unix.SYS_EXIT_GROUP, 127)
+	s.addExit()
 	s.running.Store(1)
 	// With CLONE_FILES, the listener that the child makes is this process's too.
 	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_CHILD_CLEARTID | uintptr(unix.SIGCHLD)
@@ -99,7 +110,7 @@ func (s *script) begin() (int, error) {
 	pid := clone(flags, running, steps)
 	setMask(&s.mask, nil)
 	if pid < 0 {
-		return 0, unix.Errno(-pid)
+		return 0, &Error{"fork", unix.Errno(-pid)}
 	}
 	return pid, nil
 }
@@ -120,7 +131,7 @@ func (s *script) finish() error {
 			return nil // a signal that was waiting may have ended it, as it would the command
 		case st.result == notRun:
 			return &Error{st.stage, unix.EINTR}
-		case errno != 0 && errno < 4096 && st.result != st.tolerated:
+		case errno != 0 && errno < 4096 && st.result != st.tolerated && st.result != st.want:
 			return &Error{st.stage, unix.Errno(errno)}
 		}
 	}

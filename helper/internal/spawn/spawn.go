@@ -3,7 +3,6 @@
 package spawn
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -38,7 +37,7 @@ type Bounds struct {
 // Jail is what the child puts on itself.
 type Jail struct {
 	Capabilities *proc.Capabilities
-	// Ruleset is called while the child installs the filter, which takes about as long as building one.
+	// Ruleset is called last, so that building it can go on meanwhile.
 	Ruleset func() (int, error)
 	Filter  []unix.SockFilter
 	// Flags are those of SECCOMP_SET_MODE_FILTER.
@@ -55,8 +54,7 @@ const (
 	Filtering Stage = "install the seccomp filter"
 	Executing Stage = "execute"
 
-	restricting Stage = "apply the Landlock ruleset"
-	unblocking  Stage = "unblock signals"
+	unblocking Stage = "unblock signals"
 )
 
 // Error says at which stage the child gave up. The command has not run.
@@ -68,39 +66,101 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Stage, e.Errno) }
 func (e *Error) Unwrap() error { return e.Errno }
 
-// Start returns the command's process id and, if the jail asked for one, its
-// listener. The command is killed when the calling thread ends, so the caller
-// has to stay locked to it.
-func Start(c Command) (pid, listener int, err error) {
-	s := &script{steps: make([]step, 0, 80)}
-	defer s.pinner.Unpin()
-	if err := s.write(c); err != nil {
-		return 0, -1, err
-	}
-	if pid, err = s.begin(); err != nil {
-		return 0, -1, &Error{"fork", err.(unix.Errno)} //nolint:errorlint // it comes straight from the kernel
-	}
-	if c.Jail != nil {
-		var ruleset int
-		if ruleset, err = c.Jail.Ruleset(); err == nil {
-			s.find(restricting).args[0] = uintptr(ruleset)
-		}
-	}
-	if err = cmp.Or(err, s.finish()); err != nil {
-		_, _ = unix.Wait4(pid, nil, 0, nil)
-		return 0, -1, err
-	}
-	listener = -1
-	if c.Jail != nil && c.Jail.Flags&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER != 0 {
-		listener = int(s.find(Filtering).result)
-	}
-	return pid, listener, nil
+// Child is a process that has been forked, and waits to be told its command.
+type Child struct {
+	script
+	pid int
+	// pause is the index of the first step that it does not take by itself.
+	pause int
+	jail  Jail
 }
 
-func (s *script) write(c Command) error {
+// Start is Fork and Exec.
+func Start(c Command) (pid, listener int, err error) {
+	child, err := Fork(c.Jail)
+	if err != nil {
+		return 0, -1, err
+	}
+	return child.Exec(c)
+}
+
+// Fork starts a child, which puts on all of the jail but its ruleset while the
+// caller goes on. The child is killed when the calling thread ends, so the
+// caller has to stay locked to it.
+func Fork(j *Jail) (child *Child, err error) {
+	child = &Child{script: script{steps: make([]step, 0, maxSteps)}}
+	s := &child.script
 	s.add("tie the command to the helper", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
 	// The helper may have been killed before that.
 	s.add("tie the command to the helper", unix.SYS_GETPPID).want = uintptr(unix.Getpid())
+	if j != nil {
+		child.jail = *j
+		program := &unix.SockFprog{Len: uint16(len(j.Filter)), Filter: &j.Filter[0]}
+		s.add("forbid new privileges", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
+		s.add("drop capabilities", unix.SYS_CAPSET, address(s, &j.Capabilities.Header), address(s, &j.Capabilities.Data))
+		s.add(Filtering, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, j.Flags, address(s, program))
+	}
+	s.addSignalResets()
+	s.addPause()
+	child.pause = len(s.steps)
+	if child.pid, err = s.begin(); err != nil {
+		s.pinner.Unpin()
+		return nil, err
+	}
+	return child, nil
+}
+
+// Exec returns the command's process id and, if the jail asked for one, its
+// listener. Of c.Jail, only Ruleset is still of use.
+func (child *Child) Exec(c Command) (pid, listener int, err error) {
+	if err = child.write(c); err == nil {
+		err = child.finish()
+	}
+	if err != nil {
+		child.Abandon()
+		return 0, -1, err
+	}
+	child.pinner.Unpin()
+	return child.pid, child.listener(), nil
+}
+
+// Abandon ends a child that has not been given its command.
+func (child *Child) Abandon() {
+	_ = unix.Kill(child.pid, unix.SIGKILL) // it has not been reaped, so the id is still its own
+	for _, err := unix.Wait4(child.pid, nil, 0, nil); err == unix.EINTR; {
+		_, err = unix.Wait4(child.pid, nil, 0, nil)
+	}
+	if listener := child.listener(); listener >= 0 {
+		_ = unix.Close(listener)
+	}
+	child.pinner.Unpin()
+}
+
+func (child *Child) listener() int {
+	if child.jail.Flags&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER == 0 || child.find(Filtering).result >= notRun {
+		return -1
+	}
+	return int(child.find(Filtering).result)
+}
+
+// write replaces the exit that follows the pause with the rest of the steps.
+func (child *Child) write(c Command) error {
+	// As execvp does, run a script that has no #! line with the shell.
+	words, wordsErr := syscall.SlicePtrFromStrings(slices.Concat([]string{"/bin/sh", c.Path}, c.Args))
+	env, envErr := syscall.SlicePtrFromStrings(c.Env)
+	if wordsErr != nil || envErr != nil {
+		return &Error{Executing, unix.EINVAL}
+	}
+	viaShell, pass := slices.Concat(words[:2], words[3:]), uintptr(child.jail.Pass)
+	s := &child.script
+	s.steps = s.steps[:child.pause]
+	if c.Jail != nil {
+		ruleset, err := c.Jail.Ruleset()
+		if err != nil {
+			return err
+		}
+		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, seccomp.Knock, 0, 0, pass)
+	}
 	s.add("restore the descriptor limit", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, originalFileLimit()))
 	for resource, limit := range c.Limits {
 		s.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(resource), address(s, &limit))
@@ -111,31 +171,10 @@ func (s *script) write(c Command) error {
 	if c.Cgroup != nil {
 		s.add("join the cgroup", unix.SYS_WRITE, c.Cgroup.Fd(), address(s, new(byte('0'))), 1)
 	}
-	s.addSignalResets()
-	var pass uintptr
-	if j := c.Jail; j != nil {
-		pass = uintptr(j.Pass)
-		program := &unix.SockFprog{Len: uint16(len(j.Filter)), Filter: &j.Filter[0]}
-		s.add("forbid new privileges", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
-		s.add("drop capabilities", unix.SYS_CAPSET, address(s, &j.Capabilities.Header), address(s, &j.Capabilities.Data))
-		s.add(Filtering, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, j.Flags, address(s, program))
-		s.addPause()
-		// Until Start puts the ruleset there, the step can only fail.
-		s.add(restricting, unix.SYS_LANDLOCK_RESTRICT_SELF, ^uintptr(0), 0, seccomp.Knock, 0, 0, pass)
-	}
 	s.addUnblock()
-	// As execvp does, run a script that has no #! line with the shell.
-	words, err := syscall.SlicePtrFromStrings(slices.Concat([]string{"/bin/sh", c.Path}, c.Args))
-	if err != nil {
-		return &Error{Executing, unix.EINVAL}
-	}
-	env, err := syscall.SlicePtrFromStrings(c.Env)
-	if err != nil {
-		return &Error{Executing, unix.EINVAL}
-	}
-	viaShell := slices.Concat(words[:2], words[3:])
 	s.add(Executing, unix.SYS_EXECVE, address(s, words[1]), address(s, &words[2]), address(s, &env[0]), 0, 0, pass).tolerate(unix.ENOEXEC)
 	s.add(Executing, unix.SYS_EXECVE, address(s, words[0]), address(s, &viaShell[0]), address(s, &env[0]), 0, 0, pass)
+	s.addExit()
 	return nil
 }
 
