@@ -62,3 +62,13 @@ jobs:
           done
           ./sbx.exe run --policy full-access -- git init ran
           test -d ran
+
+  release-config:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    steps:
+      - uses: actions/checkout@v4
+      - uses: goreleaser/goreleaser-action@v6
+        with:
+          version: v2.11.2
+          args: check
