@@ -34,18 +34,22 @@ func eachArch(t *testing.T, body func(t *testing.T, compile func(Options) machin
 		t.Run(a.name, func(t *testing.T) {
 			body(t, func(o Options) machine {
 				o.Pass = testPass
-				var program []bpf.Instruction
-				for _, in := range a.arch.Filter(o) {
-					program = append(program, bpf.RawInstruction{Op: in.Code, Jt: in.Jt, Jf: in.Jf, K: in.K}.Disassemble())
-				}
-				vm, err := bpf.NewVM(program)
-				if err != nil || len(program) > unix.BPF_MAXINSNS {
-					t.Fatalf("%+v: %d instructions: %v", o, len(program), err)
-				}
-				return machine{t, a.arch, a.audit, o.Features, vm}
+				return interpret(t, a.arch, a.audit, o.Features, a.arch.Filter(o))
 			})
 		})
 	}
+}
+
+func interpret(t *testing.T, arch *Arch, audit uint32, features Feature, filter []unix.SockFilter) machine {
+	var program []bpf.Instruction
+	for _, in := range filter {
+		program = append(program, bpf.RawInstruction{Op: in.Code, Jt: in.Jt, Jf: in.Jf, K: in.K}.Disassemble())
+	}
+	vm, err := bpf.NewVM(program)
+	if err != nil || len(program) > unix.BPF_MAXINSNS {
+		t.Fatalf("features %#b: %d instructions: %v", features, len(program), err)
+	}
+	return machine{t, arch, audit, features, vm}
 }
 
 func (m machine) run(nr uint32, args [6]uint64) uint32 {

@@ -105,8 +105,7 @@ var ioctlRules = []rule{
 	{calls: "ioctl", when: when{{arg: 1, values: is{fibmapSize, fsFiemap, procmapQuery, pagemapScan}}}, do: allow,
 		why: "getters that also take an argument"},
 	{calls: "ioctl", on: GPU, when: when{{arg: 1, mask: ioctlType, values: is{'d' << 8, 'F' << 8, 'K' << 8, 'm' << 8, 'G' << 8, 'b' << 8, '>' << 8, 0}}}, do: allow,
-		why: "DRM, NVIDIA, AMD compute, WSL's GPU, and their buffers and fences"},
-	{calls: "ioctl", on: GPU, when: when{{arg: 1, values: is{0x30000001, 0x30000002}}}, do: allow, why: "NVIDIA's unified memory"},
+		why: "DRM, NVIDIA and its unified memory, AMD compute, WSL's GPU, and their buffers and fences"},
 	{calls: "ioctl", do: errno | action(unix.ENOTTY), why: "it could change a file's flags, layout or file system"},
 }
 
@@ -205,7 +204,7 @@ var processRules = []rule{
 	{calls: "landlock_create_ruleset", on: NoBorrowing, when: when{{arg: 2, values: zero, not: true}}, do: unsupported,
 		why: "the broker could not keep a program's own ruleset, so the program must not count on one"},
 	{calls: "landlock_create_ruleset", do: allow, why: "it confines nothing yet"},
-	{calls: landlockCalls, do: notify, why: "the broker must not give back what a program gave up"},
+	{calls: "landlock_add_rule landlock_restrict_self", do: notify, why: "the broker must not give back what a program gave up"},
 
 	{calls: "prlimit64", when: when{{arg: 2, values: zero}, {arg: 2, high: true, values: zero}}, do: allow, why: "it only reads"},
 	{calls: "prlimit64", when: when{{arg: 1, values: is{unix.RLIMIT_LOCKS}}}, do: refuse, why: whyMark},
