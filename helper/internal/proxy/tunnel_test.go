@@ -12,7 +12,7 @@ import (
 )
 
 // helloFor returns the one record that a real client opens with.
-func helloFor(t *testing.T, name string) string {
+func helloFor(t testing.TB, name string) string {
 	client, server := net.Pipe()
 	defer shut(server)
 	go func() { _ = tls.Client(client, &tls.Config{ServerName: name, InsecureSkipVerify: true}).Handshake() }()
