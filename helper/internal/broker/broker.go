@@ -57,6 +57,7 @@ type Broker struct {
 	listener seccomp.Listener
 	// procDir is /proc, and ownFDs this process's /proc/self/fd.
 	procDir, ownFDs int
+	ceiling         int
 
 	pool
 
@@ -81,7 +82,7 @@ type Broker struct {
 
 // New prepares a broker, so that all that can fail does so before the command starts.
 func New(cfg Config) (*Broker, error) {
-	b := &Broker{Config: cfg, umask: -1}
+	b := &Broker{Config: cfg, umask: -1, ceiling: descriptorCeiling()}
 	b.layers.root = &layer{sandboxes: []*sandbox{{policy: cfg.Policy, monitor: cfg.Monitor, streams: standardStreams(), proxyPort: cfg.ProxyPort}}}
 	var err error
 	if b.procDir, err = unix.Open("/proc", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {

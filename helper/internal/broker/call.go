@@ -59,7 +59,9 @@ type call struct {
 	pidfd   int
 	pidfdOf uint32
 	diag    int
-	buf     [unix.PathMax]byte
+	// lacks are the capabilities that this thread does without, as its last caller did.
+	lacks uint32
+	buf   [unix.PathMax]byte
 }
 
 func (c *call) serve() {
@@ -127,10 +129,14 @@ func (c *call) answer(value int, err error) bool {
 
 // hold keeps a new descriptor until the call ends.
 func (c *call) hold(fd int, err error) (int, error) {
-	if err == nil {
-		c.held = append(c.held, fd)
+	if err != nil {
+		return fd, err
 	}
-	return fd, err
+	c.held = append(c.held, fd)
+	if fd >= c.ceiling {
+		return -1, unix.EMFILE
+	}
+	return fd, nil
 }
 
 // drop closes a held descriptor early.

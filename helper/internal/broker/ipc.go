@@ -87,7 +87,8 @@ func (o ipcObject) madeHere() bool {
 		return false
 	}
 	_, err := unix.SysvShmCtl(o.id, unix.IPC_STAT, &desc)
-	return err == nil && int(desc.Cpid) == unix.Getpid()
+	const removed = 0o1000 // SHM_DEST; an earlier program can have had this process's id
+	return err == nil && int(desc.Cpid) == unix.Getpid() && desc.Perm.Mode&removed != 0
 }
 
 // refusal tells an object that is gone from one that is someone else's:

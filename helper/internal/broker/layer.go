@@ -96,8 +96,8 @@ func (ls *layers) of(pid int) *layer {
 	return l
 }
 
-// mark puts the caller's process under l.
-func (c *call) mark(l *layer) (err error) {
+// mark puts the caller's process under further sandboxes and rulesets.
+func (c *call) mark(more layer) (err error) {
 	ls := &c.layers
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -114,8 +114,14 @@ func (c *call) mark(l *layer) (err error) {
 	if ls.last == 0 || len(ls.byMark) >= maxLayers {
 		return unix.E2BIG
 	}
+	// Another of its threads may have been marked since the call began.
+	mark, err := markOf(int(c.TID))
+	now := ls.byMark[mark]
+	if err != nil || now == nil {
+		return errGone
+	}
 	ls.last--
-	ls.byMark[ls.last] = l
+	ls.byMark[ls.last] = &layer{slices.Concat(now.sandboxes, more.sandboxes), slices.Concat(now.rulesets, more.rulesets)}
 	if err := c.stillWaiting(); err != nil {
 		return err
 	}
@@ -167,7 +173,7 @@ func (c *call) restrictSelf(number int) error {
 		if ruleset, err = unix.FcntlInt(uintptr(ruleset), unix.F_DUPFD_CLOEXEC, 0); err != nil {
 			return err
 		}
-		if err := c.mark(&layer{c.layer.sandboxes, append(slices.Clip(c.layer.rulesets), ruleset)}); err != nil {
+		if err := c.mark(layer{rulesets: []int{ruleset}}); err != nil {
 			return err
 		}
 	}
@@ -231,24 +237,30 @@ func (c *call) act(f func() error) error {
 
 // onOwnThread is act on a thread that ends afterwards, so f may confine it further.
 func (c *call) onOwnThread(f func() error) error {
-	done := make(chan error)
+	var err error
+	done := make(chan any)
 	go func() {
-		err := c.enlist()
+		defer func() { done <- recover() }()
+		err = c.enlist()
 		for _, ruleset := range c.layer.rulesets {
 			err = cmp.Or(err, landlock.Restrict(ruleset))
 		}
 		if err == nil {
 			err = f()
 		}
-		done <- err
 	}()
-	return <-done
+	if cause := <-done; cause != nil {
+		panic(cause) // on the worker, which has the command ended
+	}
+	return err
 }
 
 // opens is act for a function that returns a new descriptor, which it holds.
 func (c *call) opens(open func() (int, error)) (fd int, err error) {
 	err = c.act(func() (err error) {
-		fd, err = c.hold(open())
+		if fd, err = open(); err == nil {
+			c.held = append(c.held, fd) // above the ceiling too: it has had its effect
+		}
 		return err
 	})
 	return fd, err

@@ -182,13 +182,23 @@ func kernelWouldNotFollow(link place) bool {
 // pathOf asks the kernel where a descriptor's file is. What has no place in
 // the tree, such as a pipe, gets a text that does not start with a slash.
 func (c *call) pathOf(fd int) (string, error) {
-	n, err := unix.Readlinkat(c.ownFDs, strconv.Itoa(fd), c.buf[:])
+	path, err := c.printPath(fd, c.buf[:])
 	if err == unix.ENAMETOOLONG {
 		return c.deepPathOf(fd)
-	} else if err != nil {
-		return "", err
 	}
-	return string(c.buf[:n]), nil
+	return path, err
+}
+
+// printPath never returns a part of a path. An old kernel with large pages
+// prints more than PATH_MAX, and cuts it to fit without a word.
+func (c *call) printPath(fd int, buf []byte) (string, error) {
+	n, err := unix.Readlinkat(c.ownFDs, strconv.Itoa(fd), buf)
+	if err != nil {
+		return "", err
+	} else if n == len(buf) {
+		return "", unix.ENAMETOOLONG
+	}
+	return string(buf[:n]), nil
 }
 
 // deepPathOf spells out a folder whose path is longer than the kernel will print.
@@ -212,8 +222,8 @@ func (c *call) deepPathOf(dir int) (string, error) {
 			return "", err
 		}
 		tail = append(tail, name)
-		if n, err := unix.Readlinkat(c.ownFDs, strconv.Itoa(at), c.buf[:]); err == nil {
-			tail = append(tail, string(c.buf[:n]))
+		if head, err := c.printPath(at, c.buf[:]); err == nil {
+			tail = append(tail, head)
 			slices.Reverse(tail)
 			return strings.Join(tail, "/"), nil
 		}

@@ -182,7 +182,7 @@ func (c *call) enter(pass uint64) error {
 	if s == nil || s.guest.from != c.layer {
 		return unix.EINVAL
 	}
-	return cmp.Or(c.mark(&layer{append(slices.Clip(c.layer.sandboxes), s), c.layer.rulesets}), errContinue)
+	return cmp.Or(c.mark(layer{sandboxes: []*sandbox{s}}), errContinue)
 }
 
 func (b *Broker) dismiss(s *sandbox) {

@@ -66,6 +66,11 @@ func (c *call) open(n name, flags int, mode uint32) (int, error) {
 	} else if err != nil {
 		return 0, err
 	}
+	if flags&(unix.O_CREAT|unix.O_TRUNC) != 0 {
+		if err := c.needRoom(1); err != nil {
+			return 0, err
+		}
+	}
 	fd, err := o.resolve(p)
 	if err != nil {
 		return 0, err
@@ -150,7 +155,9 @@ func (o opening) create(p place) (int, error) {
 	fd := -1
 	err := o.make(p, policy.Create, true, func() (err error) {
 		// With O_EXCL it follows no link and cannot block.
-		fd, err = o.hold(unix.Openat(p.dir, p.name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode))
+		if fd, err = unix.Openat(p.dir, p.name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode); err == nil {
+			o.held = append(o.held, fd) // above the ceiling too: the file is there now
+		}
 		return err
 	})
 	if err == unix.EEXIST && !o.has(unix.O_EXCL) {

@@ -44,16 +44,39 @@ func (b *Broker) addWorker() {
 
 // enlist gives the goroutine a thread of its own, with the command's
 // capabilities. The thread ends with the goroutine.
-func (b *Broker) enlist() error {
+func (c *call) enlist() error {
 	runtime.LockOSThread()
-	if err := b.Capabilities.Apply(); err != nil {
+	return c.applyCapabilities()
+}
+
+func (c *call) applyCapabilities() error {
+	own := *c.Capabilities
+	own.Data[0].Effective &^= c.lacks
+	if err := own.Apply(); err != nil {
 		return fmt.Errorf("drop the broker's capabilities: %w", err)
 	}
 	return nil
 }
 
+// matchCaller does without the capabilities that the caller has given up for
+// good. Those that it can take up again are needed to look into it.
+func (c *call) matchCaller() error {
+	kept := c.Capabilities.Data[0].Permitted
+	if kept == 0 {
+		return nil
+	}
+	var its [2]unix.CapUserData
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(c.TID)}, &its[0]) // if it is gone, it has none
+	if lacks := kept &^ its[0].Permitted; lacks != c.lacks {
+		c.lacks = lacks
+		return c.applyCapabilities()
+	}
+	return nil
+}
+
 func (b *Broker) work() (err error) {
-	if err := b.enlist(); err != nil {
+	c := &call{Broker: b, diag: -1}
+	if err := c.enlist(); err != nil {
 		return err
 	}
 	defer func() {
@@ -61,7 +84,6 @@ func (b *Broker) work() (err error) {
 			err = fmt.Errorf("the broker panicked: %v", cause)
 		}
 	}()
-	c := &call{Broker: b, diag: -1}
 	defer c.closeDiag()
 	defer c.closePidfd()
 	for {
@@ -74,6 +96,9 @@ func (b *Broker) work() (err error) {
 			return fmt.Errorf("receive a system call: %w", err)
 		}
 		b.received(c.TID)
+		if err := c.matchCaller(); err != nil {
+			return err
+		}
 		c.serve()
 		if !b.finished() {
 			return nil

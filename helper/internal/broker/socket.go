@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/binary"
 	"unsafe"
 
@@ -113,8 +114,8 @@ func (c *call) socketpair(kind, protocol int, addr uint64) error {
 		return err
 	}
 	var numbers [2]int32
-	// A descriptor that was given cannot be taken back, so try the memory first.
-	if err := c.write(addr, bytesOf(&numbers)); err != nil {
+	// A descriptor that was given cannot be taken back, so try the room and the memory first.
+	if err := cmp.Or(c.needRoom(2), c.write(addr, bytesOf(&numbers))); err != nil {
 		return err
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, protocol)

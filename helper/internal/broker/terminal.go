@@ -34,9 +34,9 @@ type madeFile struct {
 	by *layer
 }
 
-// record pins the other end of a new terminal.
-func (t *terminals) record(master int, by *layer) error {
-	fd, err := peerOf(master, unix.O_PATH)
+// recordTerminal pins the other end of a new terminal.
+func (c *call) recordTerminal(master int) error {
+	fd, err := c.hold(peerOf(master, unix.O_PATH))
 	if err != nil {
 		return err
 	}
@@ -44,6 +44,8 @@ func (t *terminals) record(master int, by *layer) error {
 	if err != nil {
 		return err
 	}
+	c.held = c.held[:len(c.held)-1] // it outlasts the call
+	t := &c.terminals
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if old, ok := t.pinned[st.Rdev]; ok {
@@ -51,7 +53,7 @@ func (t *terminals) record(master int, by *layer) error {
 	} else if t.pinned == nil {
 		t.pinned = map[uint64]madeFile{}
 	}
-	t.pinned[st.Rdev] = madeFile{fd, by}
+	t.pinned[st.Rdev] = madeFile{fd, c.layer}
 	return nil
 }
 
@@ -86,7 +88,7 @@ func (o opening) terminal(f *file) (fd int, handled bool, err error) {
 			return -1, true, err
 		}
 		if fd, err = o.again(f); err == nil {
-			err = o.terminals.record(fd, o.layer)
+			err = o.recordTerminal(fd)
 		}
 	case f.stat.Rdev == deviceTTY:
 		if err = o.judge(f); err == nil {

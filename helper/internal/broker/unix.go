@@ -97,7 +97,12 @@ func (c *call) bindPath(s socket, spelled string) error {
 	if c.viaProc || indirect && c.layer.anyPolicy(func(r *policy.Resolved) bool { return r.DeniesBeneath(dir) }) {
 		from, spelled = p.dir, p.last()
 	}
+	room, err := c.hold(unix.FcntlInt(uintptr(c.procDir), unix.F_DUPFD_CLOEXEC, 0)) // for recordFile
+	if err != nil {
+		return err
+	}
 	err = c.makeLocked(p, policy.Move, func() error { return c.bindBeneath(s, from, spelled, p.dir) })
+	c.drop(room)
 	if err == unix.EEXIST {
 		return unix.EADDRINUSE
 	} else if err != nil {
@@ -151,7 +156,7 @@ func (c *call) recordUnix(add func(*unixSockets)) {
 	if u.files == nil {
 		u.files, u.abstract = map[inode]madeFile{}, map[abstractName]boundSocket{}
 	}
-	if len(u.files)+len(u.abstract) >= max(u.limit, pruneAt) {
+	if len(u.files)+len(u.abstract) >= min(max(u.limit, pruneAt), c.ceiling/4) {
 		maps.DeleteFunc(u.files, func(_ inode, f madeFile) bool { return isGone(f.fd) && unix.Close(f.fd) == nil })
 		maps.DeleteFunc(u.abstract, func(_ abstractName, b boundSocket) bool { return !c.unixAlive(b.ino, b.cookie) })
 		u.limit = 2 * (len(u.files) + len(u.abstract))
