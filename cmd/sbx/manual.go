@@ -23,18 +23,18 @@ func roff(text string) string {
 	return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~", `\(ti`, "\n", " ").Replace(text)
 }
 
-func (p page) request(name, text string) { fmt.Fprintf(p, ".%s\n%s\n", name, roff(text)) }
+func (p page) request(name, text string) { fmt.Fprintf(p.Builder, ".%s\n%s\n", name, roff(text)) }
 
-func (p page) entry(term, text string) { fmt.Fprintf(p, ".TP\n.B %s\n%s\n", roff(term), roff(text)) }
+func (p page) entry(term, text string) { fmt.Fprintf(p.Builder, ".TP\n.B %s\n%s\n", roff(term), roff(text)) }
 
-func (p page) section(title string) { fmt.Fprintf(p, ".SH %s\n", title) }
+func (p page) section(title string) { fmt.Fprintf(p.Builder, ".SH %s\n", title) }
 
 func manual(out *strings.Builder, app *kong.Application) {
 	p, b := page{out}, thisBuild()
 	day, _, _ := strings.Cut(b.date, "T")
-	fmt.Fprintf(p, ".TH %s 1 %q %q\n.nh\n.ad l\n", strings.ToUpper(app.Name), day, "sbx "+b.version)
+	fmt.Fprintf(p.Builder, ".TH %s 1 %q %q\n.nh\n.ad l\n", strings.ToUpper(app.Name), day, "sbx "+b.version)
 	p.section("NAME")
-	fmt.Fprintf(p, "%s \\- %s\n", roff(app.Name), roff(strings.ToLower(strings.TrimSuffix(app.Help, "."))))
+	fmt.Fprintf(p.Builder, "%s \\- %s\n", roff(app.Name), roff(strings.ToLower(strings.TrimSuffix(app.Help, "."))))
 	p.section("SYNOPSIS")
 	p.WriteString(".nf\n")
 	for _, command := range app.Children {
