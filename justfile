@@ -13,6 +13,28 @@ lint:
     go vet ./...
     golangci-lint run ./...
 
-# Time the start of /bin/true: bare, under sbx and under bubblewrap.
-bench:
-    go test ./cmd/sbx -run '^$' -bench '^BenchmarkStart$' -benchtime 500x
+# Time sbx beside no sandbox and the peers on PATH; `just bench -rows start` times the start alone.
+bench *flags: build
+    go run ./cmd/internal/bench {{flags}} ./sbx
+
+# Compare other projects' test suites bare and under sbx, test by test (Linux).
+suites *flags: build
+    go run ./cmd/internal/suites {{flags}} ./sbx
+
+# Build the archives and the .deb into dist/, and publish nothing. Off a tag, they are a snapshot.
+release:
+    goreleaser release --clean $(git describe --exact-match --tags >/dev/null 2>&1 && echo --skip=publish || echo --snapshot)
+
+# Test the guarantees with sbx capped to the features of older kernels.
+capped:
+    cmd/internal/kernels/capped.sh 1 2 4 6
+
+# Test the guarantees on Debian 12's real kernels, under qemu.
+kernels:
+    cmd/internal/kernels/run.sh 6.1 amd64
+    cmd/internal/kernels/run.sh 6.12 amd64
+    cmd/internal/kernels/run.sh 6.1 arm64
+
+# Run the stress tests at their full sizes (Linux; the full disk needs root).
+stress:
+    go test ./helper/internal/stress -count 1 -timeout 30m -full
