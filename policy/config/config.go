@@ -71,7 +71,7 @@ func Load(s Sources) (*Config, error) {
 	c.Policy = all.Policy
 	c.Policy.Settings = slices.Concat(s.Flags.Settings, read)
 	for _, name := range s.EnvFiles {
-		full, err := fromHere(name)
+		full, err := fromHere(env.expandHome(name))
 		if err != nil {
 			return nil, unreadable(name, err)
 		}
@@ -114,6 +114,7 @@ func (s Sources) files(env environ) (files []*file, protect []string, err error)
 	if s.File == "" {
 		return files, protect, nil
 	}
+	s.File = env.expandHome(s.File)
 	named := &file{name: s.File, role: namedFile}
 	var full string
 	if named.raw, full, err = readNamed(s.File); err != nil {
@@ -150,7 +151,11 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 	if err != nil {
 		return nil, err
 	}
-	for _, layer := range append(layers, flagEntries(from.Flags)) {
+	given := flagEntries(from.Flags)
+	if err := misread(given); err != nil {
+		return nil, err
+	}
+	for _, layer := range append(layers, given) {
 		s.apply(layer)
 	}
 	for _, f := range files {

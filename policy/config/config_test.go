@@ -88,6 +88,12 @@ func TestFlagsAloneStayAsTheyAre(t *testing.T) {
 	}
 }
 
+func TestNamesThatOnlyLookLikeMistakes(t *testing.T) {
+	f := newFixture(t)
+	f.Flags = policy.Policy{Write: texts("./!a", "./$HOME", "$id.tsx", "a/$B"), DenyCommands: texts("rm -rf /*", "*/etc/*")}
+	f.want(f.Flags)
+}
+
 func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"net = true\ndeny_raed = []":                  `:2: unknown key "deny_raed": the nearest valid key is "deny_read"`,
@@ -99,6 +105,13 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"write = ['']":                                ":1: bad value for write",
 		"write = ['~bob/x']":                          "starts with ~/",
 		"deny_read = ['*.[a']":                        "brackets",
+		"deny_read = ['$HOME/notes']":                 ":1: \"$HOME/notes\": variables are not expanded",
+		"profiles.a.deny_write = ['${d}/x']":          "variables are not expanded",
+		"write = ['out/*',\n'!out/keep']":             `:2: "!out/keep": only deny rules take exceptions`,
+		"deny_command = ['/usr/bin/git push*']":       "drop the folder",
+		"ask_command = ['./deploy*']":                 "drop the folder",
+		"execute.patterns = ['./ci/*']":               "list the programs",
+		"\nnet =\u00a0true":                           ":2: TOML takes no no-break space",
 		"allow_port = [65536]":                        "from 1 to 65535",
 		"allow_host = [\n'a.test',\n'https://b']":     `:3: allowed host "https://b"`,
 		"timeout = 30":                                "with its unit",

@@ -18,9 +18,7 @@ func EnvFiles(p policy.Policy, workspace string, host []string, names ...string)
 	}
 	var passed []string
 	for _, name := range names {
-		if rest, ok := strings.CutPrefix(name, "~/"); ok {
-			name = environ(host).get("HOME") + "/" + rest
-		} else if !filepath.IsAbs(name) {
+		if name = environ(host).expandHome(name); !filepath.IsAbs(name) {
 			name = workspace + "/" + name
 		}
 		variables, protect, err := readEnvFile(name, workspace)

@@ -142,7 +142,7 @@ func (f *file) section(table *node, also ...string) (all []entry, _ error) {
 		}
 		all = append(all, entries...)
 	}
-	return all, nil
+	return all, misread(all)
 }
 
 func (f *file) read(k *key, n *node) ([]entry, error) {

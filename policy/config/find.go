@@ -32,6 +32,14 @@ func (e environ) get(name string) string {
 	return ""
 }
 
+// expandHome does what a shell leaves undone in --flag=~/name.
+func (e environ) expandHome(name string) string {
+	if home := e.get("HOME"); strings.HasPrefix(name, "~/") && filepath.IsAbs(home) {
+		return home + name[1:]
+	}
+	return name
+}
+
 func (e environ) hasProxyLogin() bool {
 	return slices.ContainsFunc(e, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")

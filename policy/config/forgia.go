@@ -29,7 +29,7 @@ func (f *file) readForgia(root *node) error {
 			return err
 		}
 		if table.name == "execute" {
-			patterns = forgiaCommands(patterns)
+			patterns, err = forgiaCommands(patterns)
 		} else {
 			patterns, err = forgiaPaths(keyNamed("deny_"+table.name), patterns)
 		}
@@ -39,17 +39,23 @@ func (f *file) readForgia(root *node) error {
 }
 
 // forgiaCommands keeps the one wildcard that forgia has, a star at the end.
-func forgiaCommands(patterns []entry) (commands []entry) {
+func forgiaCommands(patterns []entry) (commands []entry, _ error) {
 	for _, e := range patterns {
 		text := strings.TrimSpace(e.value.(string))
 		if strings.HasPrefix(text, "!") {
 			continue
 		}
+		// sbx knows a program by its name. A whole folder cannot be said that way.
+		if folder := programFolder(text); folder != "" {
+			if text = text[len(folder):]; text == "" || text[0] == '*' || text[0] == ' ' {
+				return nil, e.place().errorf("%.80q names a folder, and a program is matched by its name alone: list the programs", e.value)
+			}
+		}
 		literal := strings.TrimSuffix(text, "*")
 		e.value = escape(literal, `\*`) + text[len(literal):]
 		commands = append(commands, e)
 	}
-	return commands
+	return commands, nil
 }
 
 func escape(text, special string) string {

@@ -20,11 +20,11 @@ patterns = ["!a.pem", "**/.env.*", "!**/.env.example", "*.pem", "private/**"]
 [write]
 patterns = [".forgia/config.toml", "{a}"]
 [execute]
-patterns = [" git push* ", "cat *.pem", "!ls"]`)
+patterns = [" git push* ", "cat *.pem", "!ls", "./ci/deploy a/b*"]`)
 	f.want(policy.Policy{
 		DenyRead:     texts("!**/a.pem", "**/*.env.*", "!**/*.env.example", "**/*.pem", "private/**/*"),
 		DenyWrite:    texts(".forgia/config.toml", `**/\{a\}`),
-		DenyCommands: texts("git push*", `cat \*.pem`),
+		DenyCommands: texts("git push*", `cat \*.pem`, "deploy a/b*"),
 	})
 }
 

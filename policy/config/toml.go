@@ -53,6 +53,9 @@ func parseTOML(name string, text []byte) (*node, error) {
 	if syntax, ok := errors.AsType[*unstable.ParserError](err); ok {
 		// The highlight is a part of text, so their capacities end together.
 		b.advance(min(cap(text)-cap(syntax.Highlight), len(text)-1))
+		if rest := text[b.offset:]; bytes.HasPrefix(rest, []byte("\u00a0")) {
+			return nil, b.at.errorf("TOML takes no no-break space here: type a plain space in its place")
+		}
 	}
 	return nil, b.at.errorf("%w: correct the TOML", err)
 }
