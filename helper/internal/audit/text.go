@@ -80,6 +80,7 @@ func (s secrets) redact(text string) string {
 		}
 	}
 	assignments(text, hide)
+	urlPasswords(text, hide)
 	if !slices.Contains(hidden, true) {
 		return text
 	}
@@ -92,6 +93,20 @@ func (s secrets) redact(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// urlPasswords finds the password in text such as https://me:abc@a.example/.
+func urlPasswords(text string, found func(from, length int)) {
+	for rest, more := text, true; more; {
+		_, rest, more = strings.Cut(rest, "://")
+		authority := rest
+		if end := strings.IndexAny(rest, "/?# \t\n\""); end >= 0 {
+			authority = rest[:end]
+		}
+		if colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@'); colon >= 0 && colon < at {
+			found(len(text)-len(rest)+colon+1, at-colon-1)
+		}
+	}
 }
 
 // assignments finds the values in text such as "env NPM_TOKEN=abc npm publish",
