@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,6 +49,10 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	if err != nil {
 		return v, err
 	}
+	if d, ok := besidePolicy(q); ok {
+		v.Allowed, v.Reason, v.Workspace = d.Allowed, d.Why, r.Workspace
+		return v, nil
+	}
 	d := r.Decide(q)
 	// A missing folder on the way has to be made first.
 	for up := q; q.Op == policy.Mkdir && !exists(path.Dir(up.Path)); {
@@ -74,6 +79,23 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	return v, nil
 }
 
+// besidePolicy judges what no path rule does: the standard streams, and the
+// entries of /proc that the kernel shows only to a process's tracers.
+func besidePolicy(q policy.Request) (_ policy.Decision, ok bool) {
+	if isStream(q.Path) {
+		return policy.Decision{Allowed: true, Why: "a standard stream, as it was opened"}, true
+	}
+	rest, inProc := strings.CutPrefix(q.Path, "/proc/")
+	top, _, _ := strings.Cut(rest, "/")
+	pid, err := strconv.Atoi(top)
+	private := slices.Contains([]string{"environ", "mem", "maps", "smaps", "smaps_rollup", "numa_maps", "pagemap", "auxv", "io", "stack", "syscall"}, path.Base(rest))
+	return policy.Decision{Why: "other processes' memory and environment are closed"}, inProc && err == nil && pid != os.Getpid() && private
+}
+
+func isStream(name string) bool {
+	return slices.Contains([]string{"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/0", "/dev/fd/1", "/dev/fd/2"}, name)
+}
+
 func (j *job) request(action, target string) (q policy.Request, err error) {
 	switch {
 	case target == "":
@@ -90,6 +112,10 @@ func (j *job) request(action, target string) (q policy.Request, err error) {
 		return hostRequest(target)
 	default:
 		q.Op = policy.ConnectUnix
+	}
+	if q.Op != policy.ConnectUnix && isStream(target) {
+		q.Path = target // it leads to this process's stream, not the command's
+		return q, nil
 	}
 	if home, ok := getenv(j.env, "HOME"); ok && (target == "~" || strings.HasPrefix(target, "~/")) {
 		target = home + target[1:]
