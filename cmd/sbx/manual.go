@@ -25,7 +25,9 @@ func roff(text string) string {
 
 func (p page) request(name, text string) { fmt.Fprintf(p.Builder, ".%s\n%s\n", name, roff(text)) }
 
-func (p page) entry(term, text string) { fmt.Fprintf(p.Builder, ".TP\n.B %s\n%s\n", roff(term), roff(text)) }
+func (p page) entry(term, text string) {
+	fmt.Fprintf(p.Builder, ".TP\n.B %s\n%s\n", roff(term), roff(text))
+}
 
 func (p page) section(title string) { fmt.Fprintf(p.Builder, ".SH %s\n", title) }
 
