@@ -20,24 +20,40 @@ const (
 // repository is a working tree and its git folders, which differ for a linked worktree.
 type repository struct {
 	tree, gitDir, common string
-	// main is set for the workspace's own. Only its .git may point outside: any
-	// other could have been written by an earlier run.
-	main bool
+	found                origin
 }
+
+// origin is how a repository was found. It bounds what AllowGit opens outside
+// the granted folders, since an earlier run could have written the way to it.
+type origin uint8
+
+const (
+	// asSubmodule is named by a file that may name any folder: it opens nothing outside.
+	asSubmodule origin = iota
+	// atGrant holds a granted folder, or lies directly in one: it opens what is in its own tree.
+	atGrant
+	// atWorkspace is the workspace's own, whose .git may point anywhere.
+	atWorkspace
+)
 
 // openRepositories replaces the rule on each git folder with finer ones.
 func (b *builder) openRepositories() {
-	if i := slices.IndexFunc(b.repositories, func(repo repository) bool { return repo.main }); i > 0 {
+	if i := slices.IndexFunc(b.repositories, func(repo repository) bool { return repo.found == atWorkspace }); i > 0 {
 		b.repositories[0], b.repositories[i] = b.repositories[i], b.repositories[0]
 	}
 	var opened, trees []string
+	granted := append(b.userGrants(), b.Workspace)
 	for _, repo := range b.repositories {
+		ownTree := repo.found == atGrant || withinAny(repo.tree, granted)
 		reachable := func(dir string) bool {
-			return repo.main || Within(dir, repo.tree) || slices.ContainsFunc(opened, func(outer string) bool { return Within(dir, outer) })
+			return repo.found == atWorkspace || ownTree && Within(dir, repo.tree) || withinAny(dir, opened)
 		}
 		isGit := b.trace(repo.gitDir+"/HEAD").err == nil && b.trace(repo.common+"/objects").isDir() && !Within(repo.tree, repo.common)
 		if !isGit || !reachable(repo.gitDir) || !reachable(repo.common) || b.closed(repo.gitDir) || b.closed(repo.common) {
 			continue
+		}
+		if !b.Policy.Waives(Protect) && !slices.Contains(b.userGrants(), repo.common) {
+			b.noteHashes(repo)
 		}
 		trees = append(trees, repo.tree)
 		if repo.common != repo.gitDir && path.Base(repo.common) == ".git" {
@@ -62,6 +78,10 @@ func (b *builder) openRepositories() {
 			b.add(b.withLifts(guard))
 		}
 	}
+}
+
+func withinAny(p string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(p, dir) })
 }
 
 // closed reports a git folder that is denied for another reason than being one.
@@ -95,7 +115,11 @@ func (b *builder) openGitDir(dir string, opened []string) []Rule {
 			nested.Except = append(nested.Except, Rule{Path: inner + "/refs"}, Rule{Path: inner + "/logs"})
 		}
 	}
-	return []Rule{{Effect: Protected, Path: dir, Glob: gitSettings, Why: whyGitSettings}, nested}
+	return []Rule{
+		{Effect: Protected, Path: dir, Glob: gitSettings, Why: whyGitSettings}, nested,
+		// Git checks the names that it adds to an index, but not those that it reads there.
+		{Effect: Protected, Path: dir, Glob: "**/.git", Why: whyNewRepository},
+	}
 }
 
 // guardTrees keeps the command from making a repository that a writable index
@@ -136,8 +160,9 @@ func (b *builder) withLifts(guard Rule) Rule {
 // gitFlag is the narrowest flag that lets git write name, which rule denies.
 func gitFlag(rule *Rule, name string) (flag, value string) {
 	if rule.Why == whyNewRepository {
-		if top, _, inside := strings.Cut(name, "/.git/"); inside {
-			name = top + "/.git"
+		start := min(len(rule.Path), len(name))
+		if top, _, inside := strings.Cut(name[start:], "/.git/"); inside {
+			name = name[:start] + top + "/.git"
 		}
 		return "--write", name
 	}

@@ -13,6 +13,7 @@ type exported struct {
 	Rules                   []Rule
 	Sockets                 []string
 	Workspace, SharedMemory string
+	GitHashes               map[string]int
 }
 
 // recode passes every path through f. JSON cannot hold bytes that are not UTF-8.
@@ -41,7 +42,7 @@ func (r *Resolved) Export() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(exported{wire, r.Rules, r.Sockets, r.Workspace, r.SharedMemory}.recode(strconv.Quote))
+	return json.Marshal(exported{wire, r.Rules, r.Sockets, r.Workspace, r.SharedMemory, r.GitHashes}.recode(strconv.Quote))
 }
 
 // Import reads the result of Export. Only Decide and its kin work on it.
@@ -63,7 +64,7 @@ func Import(data []byte) (*Resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Resolved{Policy: p, Rules: e.Rules, Sockets: e.Sockets, Workspace: e.Workspace, SharedMemory: e.SharedMemory}
+	r := &Resolved{Policy: p, Rules: e.Rules, Sockets: e.Sockets, Workspace: e.Workspace, SharedMemory: e.SharedMemory, GitHashes: e.GitHashes}
 	r.hosts, err = parseHosts(p.ProxiedHosts())
 	return r, err
 }

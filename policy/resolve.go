@@ -39,6 +39,9 @@ type Resolved struct {
 	Rules []Rule
 	// Folders are those at the workspace's top at the start, if it was listed.
 	Folders []string
+	// GitHashes has the length of a hash in each git folder that AllowGit has
+	// opened, by case-folded path.
+	GitHashes map[string]int
 	// Sockets are the unix sockets that the policy names.
 	Sockets []string
 	// Scratch is a folder that ends with the run, and Cache one that outlives
@@ -230,9 +233,7 @@ func (b *builder) addWorkspace() error {
 	return nil
 }
 
-func (b *builder) isKernelPath(p string) bool {
-	return slices.ContainsFunc(kernelFolders, func(dir string) bool { return Within(p, dir) })
-}
+func (b *builder) isKernelPath(p string) bool { return withinAny(p, kernelFolders) }
 
 func (b *builder) isDevice(p string) bool { return Within(p, "/dev") && !Within(p, sharedMemory) }
 
@@ -296,6 +297,9 @@ func (b *builder) addUserRules() error {
 	for _, text := range p.AllowSockets {
 		if !strings.HasPrefix(text, "@") {
 			at := b.trace(absolute(text, b.Workspace, b.home))
+			if at.absent() && (strings.ContainsAny(text, "*?") || b.badTilde(text)) {
+				return invalid("cannot expand the socket %q: give its full path, or its folder's", text)
+			}
 			b.grants = append(b.grants, grant{text, at})
 			text = at.path
 		}

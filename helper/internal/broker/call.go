@@ -55,6 +55,10 @@ type call struct {
 	approved []approval
 	// record is kept on kernels that can interrupt the call.
 	record *record
+	// woken is set once the caller has been woken to take a descriptor.
+	woken bool
+	// last, if set, is done after the answer.
+	last func()
 	// pidfd is kept from the last call of the thread pidfdOf, if that is not 0.
 	pidfd   int
 	pidfdOf uint32
@@ -71,6 +75,8 @@ func (c *call) serve() {
 		c.answer(0, unix.ENOSYS) // as if its broker had died
 	case c.Kernel.Interrupts:
 		c.serveOnce()
+	case c.Kernel.DropsAnswers:
+		c.serveHeld()
 	default:
 		c.answer(c.handle())
 	}
@@ -162,6 +168,9 @@ func (c *call) may(q policy.Request) error { return c.mayOwning(q, nil) }
 func (c *call) mayOwning(q policy.Request, owns func(*sandbox) bool) error {
 	if d, by := c.ask(q, owns); by != nil {
 		return &denial{q, d, unix.EACCES, by}
+	}
+	if q.Op == policy.Write && c.indexHash(q.Path) != 0 {
+		return c.refuseIndex(q.Path)
 	}
 	return c.stillWaiting()
 }
@@ -316,6 +325,7 @@ func (c *call) closePidfd() {
 // give hands the caller a descriptor, and returns its number there.
 func (c *call) give(fd int, closeOnExec bool) (int, error) {
 	number, err := c.listener.Give(c.ID, fd, -1, closeOnExec)
+	c.woken = true
 	if err == unix.ENOENT || err == unix.ESRCH {
 		c.record.keep(fd, closeOnExec)
 		return 0, errGone

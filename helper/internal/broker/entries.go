@@ -57,6 +57,9 @@ func (c *call) makeLocked(p place, op policy.Op, act func() error) error {
 		}
 		return err
 	}
+	if op != policy.Mkdir && c.indexHash(path) != 0 {
+		return c.refuseIndex(path)
+	}
 	if err := c.act(act); err != nil {
 		return err
 	}
@@ -161,6 +164,9 @@ func (c *call) link(from, to name, flags int) error {
 		}
 		if path, _ := c.pathTo(p); c.opensSocket(&source.stat, source.path, path) {
 			return unix.EACCES
+		}
+		if c.indexHash(source.path) != 0 {
+			return unix.EXDEV
 		}
 		return unix.Linkat(unix.AT_FDCWD, linkTo(source.fd), p.dir, p.last(), unix.AT_SYMLINK_FOLLOW)
 	})

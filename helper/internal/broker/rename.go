@@ -60,6 +60,9 @@ func (c *call) rename(fromName, toName name, flags uint) error {
 	if err != nil {
 		return failedRename(&from, &to, flags, err)
 	}
+	if from.path != to.path && (c.indexHash(to.path) != 0 || exchange && c.indexHash(from.path) != 0) {
+		act = func() error { return c.replaceIndex(&from, &to, flags) }
+	}
 	if err := c.act(act); err != nil {
 		return err
 	}
@@ -133,8 +136,11 @@ func (c *call) mayMove(from, to *end) error {
 
 // opensSocket reports a move that could give a host's socket a name that the policy allows.
 func (c *call) opensSocket(st *unix.Stat_t, from, to string) bool {
-	named := func(path string) bool { return c.decide(policy.Request{Op: policy.ConnectUnix, Path: path}).Allowed }
-	return (kind(st) == unix.S_IFSOCK || kind(st) == unix.S_IFDIR) && named(to) && !named(from)
+	// Each policy counts alone: an outer sandbox may own a socket that it does not name.
+	return (kind(st) == unix.S_IFSOCK || kind(st) == unix.S_IFDIR) && c.layer.anyPolicy(func(r *policy.Resolved) bool {
+		named := func(path string) bool { return r.Decide(policy.Request{Op: policy.ConnectUnix, Path: path}).Allowed }
+		return named(to) && !named(from)
+	})
 }
 
 func (c *call) globBeneath(dir string) bool {

@@ -1,0 +1,67 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"cmp"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/gitindex"
+	"github.com/sbx/sbx/policy"
+)
+
+// Under --allow-git an index can only be replaced by rename, as git does. What
+// takes its place is a checked copy, which the command has no descriptor of.
+
+const (
+	maxIndex = 1 << 30
+	// indexCopy is a name that is guarded as an index is.
+	indexCopy = "sharedindex.sbx"
+)
+
+// indexHash returns the length of the hashes in the index at path, or 0 if it is none.
+func (c *call) indexHash(path string) (size int) {
+	for _, s := range c.layer.sandboxes {
+		size = cmp.Or(size, s.policy.GitIndexHash(path))
+	}
+	return size
+}
+
+func (c *call) refuseIndex(path string) error {
+	d := policy.Decision{Why: "an index can only be replaced, by one that names no path outside its working tree"}
+	return &denial{policy.Request{Op: policy.Write, Path: path}, d, unix.EACCES, c.layer.innermost()}
+}
+
+// replaceIndex stands in for a rename that has been judged.
+func (c *call) replaceIndex(from, to *end, flags uint) error {
+	fd, err := unix.Openat(from.dir, from.name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	source := os.NewFile(uintptr(fd), from.path)
+	defer source.Close()
+	data, err := io.ReadAll(io.LimitReader(source, maxIndex))
+	if err != nil || flags&unix.RENAME_EXCHANGE != 0 || !gitindex.Safe(data, c.indexHash(to.path)) {
+		return c.refuseIndex(to.path)
+	}
+	_ = unix.Unlinkat(to.dir, indexCopy, 0) // a killed run may have left it
+	if fd, err = unix.Openat(to.dir, indexCopy, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600); err != nil {
+		return err
+	}
+	checked := os.NewFile(uintptr(fd), indexCopy)
+	defer checked.Close()
+	_, err = checked.Write(data)
+	// Git compares the index's time with its files'.
+	err = cmp.Or(err, unix.Fchmod(fd, from.stat.Mode&0o777), unix.UtimesNanoAt(fd, "", []unix.Timespec{from.stat.Atim, from.stat.Mtim}, unix.AT_EMPTY_PATH))
+	if err == nil {
+		err = unix.Renameat2(to.dir, indexCopy, to.dir, to.name, flags)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(to.dir, indexCopy, 0)
+		return err
+	}
+	return unix.Unlinkat(from.dir, from.name, 0)
+}
