@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -122,5 +123,9 @@ func (in *invocation) run(args []string) error {
 func rawString(ctx *kong.DecodeContext, target reflect.Value) error {
 	token, err := ctx.Scan.PopValue("text")
 	target.SetString(fmt.Sprint(token.Value))
+	// It is usually a shell variable that was not set, and the default may be wider.
+	if err == nil && token.Value == "" && slices.Contains([]string{"policy", "profile", "config", "audit"}, ctx.Value.Name) {
+		return errors.New("the value is empty: give one, or drop the flag")
+	}
 	return err
 }

@@ -25,7 +25,7 @@ func quickParse(into any, args []string) bool {
 			*on, args = true, args[1:]
 			continue
 		}
-		if len(args) < 2 || strings.HasPrefix(args[1], "-") || !quickSet(target, field.Tag, args[1]) {
+		if len(args) < 2 || args[1] == "" || strings.HasPrefix(args[1], "-") || !quickSet(target, field.Tag, args[1]) {
 			return false
 		}
 		args = args[2:]

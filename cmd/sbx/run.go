@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"runtime"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/transform"
@@ -15,6 +16,8 @@ type commandFlags struct {
 
 func (f *commandFlags) spec(argv []string) (transform.CommandSpec, error) {
 	switch {
+	case f.Command != nil && len(argv) == 0 && runtime.GOOS == "windows":
+		return transform.CommandSpec{Program: "cmd", Args: []string{"/C", *f.Command}}, nil
 	case f.Command != nil && len(argv) == 0:
 		return transform.CommandSpec{Program: "/bin/sh", Args: []string{"-c", "--", *f.Command}}, nil
 	case f.Command == nil && len(argv) > 0:
