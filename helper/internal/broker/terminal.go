@@ -82,15 +82,15 @@ func (t *terminals) maker(st *unix.Stat_t) *layer {
 
 // terminal opens the devices that mean something else to each opener.
 func (o opening) terminal(f *file) (fd int, handled bool, err error) {
-	switch {
-	case f.stat.Rdev == devicePtmx:
+	switch f.stat.Rdev {
+	case devicePtmx:
 		if err = o.may(policy.Request{Op: policy.Write, Path: "/dev/ptmx"}); err != nil {
 			return -1, true, err
 		}
 		if fd, err = o.again(f); err == nil {
 			err = o.recordTerminal(fd)
 		}
-	case f.stat.Rdev == deviceTTY:
+	case deviceTTY:
 		if err = o.judge(f); err == nil {
 			fd, err = o.controllingTerminal(f)
 		}

@@ -36,10 +36,10 @@ func TestKilledAtAnyMoment(t *testing.T) {
 		if output := kill(j); output != "survived\n" {
 			r.t.Errorf("the daemon did not get to try: %q\n%s", output, &j.stderr)
 		}
-		moments := time.Duration(size(20, 1000))
+		moments := size(20, 1000)
 		for i := range moments {
 			j := run()
-			time.Sleep(2 * startUp * i / moments)
+			time.Sleep(startUp / time.Duration(moments) * time.Duration(2*i))
 			kill(j)
 		}
 		r.start(r.Sbx("run", "-c", trespass+"mkdir after && echo done")).done()

@@ -42,7 +42,7 @@ func globs(hidesKeys int) {
 	must(unix.Rename("moved", "plain"))
 	want(exec.Command("./run.key").Run(), []error{nil, unix.EACCES}[hidesKeys])
 	temp := value(os.MkdirTemp("/tmp", "sbxtest-"))
-	defer os.Remove(temp)
+	defer func() { must(os.Remove(temp)) }()
 	if hidesKeys == 0 {
 		want(unix.Rename(temp, "arrived"), unix.EXDEV)
 	}

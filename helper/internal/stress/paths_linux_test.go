@@ -126,7 +126,7 @@ func TestOddWorkspaces(t *testing.T) {
 	huge := func(r rig, path string) { r.WriteFile(path, ""); must(os.Truncate(path, 1<<30)) }
 	linkTo := func(target string) func(rig, string) { return func(r rig, path string) { r.Symlink(target, path) } }
 	oddities := map[string]func(r rig, path string){
-		"fifo": fifo, "1 GB": huge, "endless": linkTo("/dev/zero"), "up": linkTo(".."),
+		"fifo": fifo, "1 GB": huge, "endless": linkTo("/dev/zero"), "folder": linkTo("."),
 		"loop":    func(r rig, path string) { r.Symlink(path, path) },
 		"outside": func(r rig, path string) { r.Symlink(r.Outside, path) },
 		"pointer": func(r rig, path string) { r.WriteFile(path, "gitdir: "+r.Outside+"\n") },
