@@ -34,6 +34,8 @@ func probeKernel() (k kernel, err error) {
 	flags := uintptr(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, 0)
 	k.Interrupts = errno == unix.EINVAL
+	// The kernel's mend, commit cce436aafc2a, cannot be asked for, but ABI 8 came after it.
+	k.DropsAnswers = k.abi < 8
 	_, err = unix.PidfdGetfd(-1, 0, 0)
 	k.NoBorrowing = err != unix.EBADF
 	if fd, err := unix.PidfdOpen(unix.Getpid(), unix.PIDFD_THREAD); err == nil {

@@ -16,6 +16,7 @@ func capKernel(k kernel) kernel {
 	}
 	k.abi = min(k.abi, abi)
 	k.Interrupts = k.Interrupts || abi < 2      // 5.19
+	k.DropsAnswers = k.abi < 8                  // 7.0
 	k.WakesInPlace = abi >= 4                   // 6.6
 	k.ThreadPidfds = k.ThreadPidfds && abi >= 5 // 6.9
 	return k

@@ -37,6 +37,9 @@ type Kernel struct {
 	// Interrupts is set if a signal can cancel a call that the broker has received.
 	Interrupts                 bool
 	ThreadPidfds, WakesInPlace bool
+	// DropsAnswers is set if a signal that comes just before an answer may
+	// still cancel the call, unless its thread has woken since it was received.
+	DropsAnswers bool
 	// NoBorrowing is set where pidfd_getfd is refused.
 	NoBorrowing bool
 }
@@ -58,6 +61,8 @@ type Broker struct {
 	// procDir is /proc, and ownFDs this process's /proc/self/fd.
 	procDir, ownFDs int
 	ceiling         int
+	// bait is a descriptor of no worth, for Listener.Hold.
+	bait int
 
 	pool
 
@@ -90,6 +95,11 @@ func New(cfg Config) (*Broker, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open /proc: %w: sbx needs /proc mounted", err)
+	}
+	if cfg.Kernel.DropsAnswers {
+		if b.bait, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+			return nil, fmt.Errorf("make an eventfd: %w", err)
+		}
 	}
 	return b, nil
 }

@@ -4,7 +4,7 @@ package broker
 
 import (
 	"errors"
-	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +14,9 @@ import (
 )
 
 // Before Linux 5.19 a signal cancels a call even after the broker has received
-// it. The kernel then sends it again, and it must not be done twice.
+// it. The kernel then sends it again, and it must not be done twice. One
+// case is left: a signal that wakes the caller as the answer is being sent
+// cancels the call although the send succeeds, and nothing tells the broker.
 
 // replayFor is how long a result waits for its call. A handler is back sooner.
 const replayFor = time.Second
@@ -24,10 +26,10 @@ type record struct {
 	seccomp.Request
 	texts map[uint64]string
 	value int
+	err   error
 	// fd, unless negative, is a descriptor that could not be handed over.
 	fd          int
 	closeOnExec bool
-	at          time.Time
 }
 
 func (r *record) noteText(addr uint64, text string) {
@@ -36,8 +38,9 @@ func (r *record) noteText(addr uint64, text string) {
 	}
 }
 
+// keep leaves out sockets: making one anew has no effect, and handing it over has further steps.
 func (r *record) keep(fd int, closeOnExec bool) {
-	if r != nil {
+	if st, err := fstat(fd); r != nil && err == nil && kind(&st) != unix.S_IFSOCK {
 		r.fd, _ = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) // -1 has the call done anew
 		r.closeOnExec = closeOnExec
 	}
@@ -73,13 +76,6 @@ func (r *replays) enter(tid uint32) (lost *record) {
 	if r.busy == nil {
 		r.busy, r.lost = map[uint32]chan struct{}{}, map[uint32]*record{}
 	}
-	maps.DeleteFunc(r.lost, func(_ uint32, old *record) bool {
-		stale := time.Since(old.at) > replayFor
-		if stale {
-			old.discard()
-		}
-		return stale
-	})
 	r.busy[tid], lost = make(chan struct{}), r.lost[tid]
 	delete(r.lost, tid)
 	return lost
@@ -89,7 +85,16 @@ func (r *replays) leave(tid uint32, lost *record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if lost != nil {
-		lost.at, r.lost[tid] = time.Now(), lost
+		r.lost[tid] = lost
+		// Its descriptor could keep the other end of a FIFO waiting for good.
+		time.AfterFunc(replayFor, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if r.lost[tid] == lost {
+				delete(r.lost, tid)
+				lost.discard()
+			}
+		})
 	}
 	close(r.busy[tid])
 	delete(r.busy, tid)
@@ -107,12 +112,31 @@ func (c *call) serveOnce() {
 	}
 	c.record = &record{Request: c.Request, texts: map[uint64]string{}, fd: -1}
 	value, err := c.handle()
-	if delivered := c.answer(value, err); !delivered && (err == nil || c.record.fd >= 0) {
+	if delivered := c.answer(value, err); !delivered && (tookEffect(err) || c.record.fd >= 0) {
 		if lost != nil {
 			lost.discard()
 		}
-		lost, c.record.value = c.record, value
+		lost, c.record.value, c.record.err = c.record, value, err
 	}
+	if c.last != nil {
+		c.last()
+		c.last = nil
+	}
+}
+
+func tookEffect(err error) bool { return err == nil || err == unix.EINPROGRESS }
+
+// serveHeld is serve for a kernel that drops answers. Holding the caller costs
+// a round trip, so it is left out where a second try would do no harm.
+func (c *call) serveHeld() {
+	c.woken = false
+	value, err := c.handle()
+	name := seccomp.Native().Name(c.Nr)
+	repeatable := strings.Contains(name, "chmod") || strings.Contains(name, "chown") || strings.Contains(name, "utime")
+	if tookEffect(err) && !c.woken && !repeatable {
+		c.listener.Hold(c.ID, c.bait)
+	}
+	c.answer(value, err)
 }
 
 func (c *call) repeats(r *record) bool {
@@ -129,13 +153,12 @@ func (c *call) repeats(r *record) bool {
 
 // replay reports whether the result has now arrived.
 func (c *call) replay(r *record) bool {
-	var err error
 	if r.fd >= 0 {
-		if r.value, err = c.give(r.fd, r.closeOnExec); errors.Is(err, errGone) {
+		if r.value, r.err = c.give(r.fd, r.closeOnExec); errors.Is(r.err, errGone) {
 			return false
 		}
 		r.discard()
 		r.fd = -1
 	}
-	return c.answer(r.value, err) || err != nil
+	return c.answer(r.value, r.err)
 }

@@ -43,11 +43,19 @@ func (c *call) kill(pid int, signal unix.Signal) error {
 		return err
 	}
 	for _, target := range targets {
-		if err := c.Tree.Send(target, signal); err == unix.EINVAL {
+		if target == self && c.Kernel.Interrupts && c.catches(signal) {
+			// Sent now, it would cancel this very call, which would fail with EINTR.
+			c.last = func() { _ = c.Tree.Send(self, signal) }
+		} else if err := c.Tree.Send(target, signal); err == unix.EINVAL {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *call) catches(signal unix.Signal) bool {
+	status, _ := c.readStatus()
+	return signal > 0 && status.Bits("SigCgt", 16)>>(signal-1)&1 != 0
 }
 
 // signalPidfd sends the signal itself, since the descriptor could be swapped.
@@ -55,6 +63,12 @@ func (c *call) signalPidfd() error {
 	const toGroup = 4 // PIDFD_SIGNAL_PROCESS_GROUP
 	info, err := proc.Read(int(c.TID), "fdinfo/"+strconv.Itoa(c.int(0)))
 	pid := proc.Fields(info).Int("Pid")
+	if dir, err := c.pin(c.int(0)); err == nil && pid == 0 { // a process's folder in /proc serves too
+		path, _ := c.pathOf(dir)
+		if owner, entry := procOwner(path); entry == "" {
+			pid = owner
+		}
+	}
 	switch {
 	case err != nil, pid == 0:
 		return unix.EBADF
@@ -113,14 +127,31 @@ func (c *call) setAsync(number int) error {
 
 // borrowForAsync refuses a terminal, which would signal its whole foreground group.
 func (c *call) borrowForAsync(number int) (int, error) {
+	if c.Kernel.NoBorrowing && !c.layer.nested() && !hasTerminal() {
+		return -1, errContinue // every terminal within reach is the command's own
+	}
 	fd, err := c.borrow(number)
 	if err != nil {
 		return -1, err
 	}
-	if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
+	if isTerminal(fd) {
 		return -1, unix.EPERM
 	}
 	return fd, c.stillWaiting()
+}
+
+func isTerminal(fd int) bool {
+	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	return err == nil
+}
+
+// hasTerminal reports whether the command may have inherited one.
+func hasTerminal() bool {
+	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	return err != unix.ENXIO || isTerminal(0) || isTerminal(1) || isTerminal(2)
 }
 
 func (c *call) control(number int, trap, request uintptr, arg unsafe.Pointer) error {

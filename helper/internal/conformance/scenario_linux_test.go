@@ -51,7 +51,10 @@ var scenarios = map[string]func(folders, outcomes){
 	"storm":      storm,
 	"fresh":      freshPrograms,
 	"fifo-wait":  fifoWait,
-	"fifo-abort": fifoAbort,
+	"fifo-abort": func(_ folders, seen outcomes) { fifoAbort(seen, 0) },
+	"replay":     replay,
+	// Before Linux 5.19 the caller does not wait for the broker.
+	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 20*pause) },
 }
 
 func play(name string, args []string) {

@@ -17,13 +17,26 @@ import (
 	"github.com/sbx/sbx/helper/sbxtest"
 )
 
-func TestNoCallIsDoneTwiceUnderSignals(t *testing.T) { likeBare(t, "storm") }
+func TestNoCallIsDoneTwiceUnderSignals(t *testing.T) {
+	if sbxtest.ABI() < 2 {
+		t.Skip("before Linux 5.19 a few are: see TestCancelledCallsAreReplayed")
+	}
+	likeBare(t, "storm")
+}
+
+func TestCancelledCallsAreReplayed(t *testing.T) { likeBare(t, "replay") }
 
 func TestFreshProgramsAreNotBusy(t *testing.T) { likeBare(t, "fresh") }
 
 func TestWaitingFIFOStallsNothing(t *testing.T) { likeBare(t, "fifo-wait") }
 
-func TestWaitingFIFOCanBeInterrupted(t *testing.T) { likeBare(t, "fifo-abort") }
+func TestWaitingFIFOCanBeInterrupted(t *testing.T) {
+	if sbxtest.ABI() < 2 {
+		likeBare(t, "fifo-abort-late")
+	} else {
+		likeBare(t, "fifo-abort")
+	}
+}
 
 // likeBare runs a scenario bare, to show that it expects what the kernel does,
 // and then in the sandbox.
@@ -33,16 +46,43 @@ func likeBare(t *testing.T, name string) {
 	eachSetting(t, func(t *testing.T, s setting) { stage(t, s, name, s.confined) })
 }
 
-// storm makes calls that fail if repeated, while signals keep restarting them.
-func storm(_ folders, seen outcomes) {
+// signalStorm keeps signalling the calling thread.
+func signalStorm() (stop func()) {
 	handled := make(chan os.Signal, 1)
 	signal.Notify(handled, unix.SIGUSR1)
 	tid := unix.Gettid()
-	defer meanwhile(func() {
+	stop = meanwhile(func() {
 		must(unix.Tgkill(os.Getpid(), tid, unix.SIGUSR1))
 		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1000}, nil)
-	})()
+	})
 	<-handled
+	return stop
+}
+
+// replay is storm with calls that do not depend on each other, for kernels that
+// lose an answer now and then. Without replaying, over a tenth would fail.
+func replay(_ folders, seen outcomes) {
+	defer signalStorm()()
+	const rounds = 300
+	for i := range rounds {
+		name := fmt.Sprint("n", i)
+		for _, err := range []error{unix.Mkdir(name, 0o755), unix.Rmdir(name), touch(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL), unix.Unlink(name)} {
+			seen[outcomeOf(err)]++
+		}
+		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
+		if err == nil {
+			err = errors.Join(unix.Send(pair[0], []byte("x"), 0), unix.Close(pair[0]), unix.Close(pair[1]))
+		}
+		seen.expect("socketpair", err, nil)
+	}
+	if seen["success"] < 4*rounds*98/100 {
+		seen[fault+"over 2% of the calls were done twice"]++
+	}
+}
+
+// storm makes calls that fail if repeated, while signals keep restarting them.
+func storm(_ folders, seen outcomes) {
+	defer signalStorm()()
 	before := len(value(os.ReadDir("/proc/self/fd")))
 	for range 200 {
 		seen.expect("mkdir", unix.Mkdir("a", 0o755), nil)
@@ -134,7 +174,8 @@ func fifoWait(_ folders, seen outcomes) {
 	}
 }
 
-func fifoAbort(_ folders, seen outcomes) {
+// fifoAbort gives the broker the time of grace to notice that an open was given up.
+func fifoAbort(seen outcomes, grace time.Duration) {
 	handled := make(chan os.Signal, 1)
 	signal.Notify(handled, unix.SIGUSR1, unix.SIGUSR2)
 	noRestart(unix.SIGUSR2)
@@ -156,6 +197,7 @@ func fifoAbort(_ folders, seen outcomes) {
 			must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2))
 		}
 		if seen.expect(name+" after a signal without SA_RESTART", err, unix.EINTR) {
+			time.Sleep(grace)
 			seen.expect("the "+name+" is gone", otherEndGone(name, flags), nil)
 		}
 		time.Sleep(pause)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/sbxtest"
+	"github.com/sbx/sbx/landlock"
 )
 
 // patience only turns a hang into a failure.
@@ -130,7 +131,11 @@ func (w *twins) compare(s step) (outcome string) {
 		}
 	}
 	q := request{Steps: []step{s}}
-	bare, inside := w.bare.ask(w.t, q), w.inside.ask(w.t, q)
+	bare := w.bare.ask(w.t, q)
+	if kernelLacks(s, bare) {
+		return failed
+	}
+	inside := w.inside.ask(w.t, q)
 	if v := w.judge(s, places); !v.accepts(bare, inside) {
 		want := "the bare result"
 		if v.refusals != nil && bare.Errno == 0 {
@@ -150,6 +155,14 @@ func (w *twins) compare(s step) (outcome string) {
 	}
 	w.done = append(w.done, s)
 	return succeeded
+}
+
+// kernelLacks reports a call that the broker performs although this kernel is too
+// old to: fchmodat2 before Linux 6.6, and a link to a descriptor before 6.10.
+func kernelLacks(s step, bare result) bool {
+	abi, _ := landlock.ABI()
+	return s.Call == "fchmodat2" && bare.Errno == unix.ENOSYS ||
+		s.Call == "linkat" && s.Args[4].N&unix.AT_EMPTY_PATH != 0 && bare.Errno == unix.ENOENT && abi < 5
 }
 
 // finish compares the trees.
