@@ -49,6 +49,9 @@ func opens(name string, flags int) bool {
 }
 
 func TestKernelEnforcesThePlan(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("an outer sbx applies one thread's ruleset to its whole process")
+	}
 	abi := threadABI(t)
 	eachWorld(t, func(t *testing.T, w world) {
 		rapid.Check(t, func(t *rapid.T) {

@@ -43,6 +43,9 @@ func install(t *testing.T, o Options, flags uintptr) int {
 }
 
 func TestOnTheKernel(t *testing.T) {
+	if os.Getenv("SBX_SANDBOX") != "" {
+		t.Skip("an outer sbx has the one listener")
+	}
 	if os.Getenv(childVariable) == "" {
 		if out, status := inChild(t, "filtered"); status != 0 || !strings.Contains(out, "--- PASS") {
 			t.Fatalf("status %#x\n%s", status, out)

@@ -26,6 +26,7 @@
 //	[root]     the script runs as root
 //	[mountns]  it can make a mount namespace
 //	[abi:N]    sbx uses Landlock ABI N or later
+//	[nested]   the tests themselves run under sbx
 //	[atime]    listing a folder sets its access time
 //
 // Commands, beside testscript's own:
@@ -112,7 +113,7 @@ func TestScripts(t *testing.T) {
 				cmd := f.Command(self, "-test.run=^TestScripts$", "-test.v", fmt.Sprint("-test.short=", testing.Short()))
 				cmd.Env = append(cmd.Env, scriptVariable+"="+script, "PATH="+bin+":"+os.Getenv("PATH"),
 					"WORK="+f.Workspace, "O="+f.Outside, "T="+f.Temp, "ID="+filepath.Base(filepath.Dir(f.Temp)), "TESTDATA="+testdata)
-				cmd.Env = append(cmd.Env, fmt.Sprint(sbxtest.ABIVariable, "=", sbxtest.ABI()))
+				cmd.Env = append(cmd.Env, fmt.Sprint(sbxtest.ABIVariable, "=", sbxtest.ABI()), "SBX_SANDBOX="+os.Getenv("SBX_SANDBOX"))
 				// A script must not reach the terminal of whoever runs the tests.
 				cmd.SysProcAttr.Setsid = true
 				out, err := cmd.CombinedOutput()
@@ -155,6 +156,8 @@ func condition(name string) (bool, error) {
 	switch name {
 	case "root":
 		return os.Getuid() == 0, nil
+	case "nested":
+		return sbxtest.Nested(), nil
 	case "mountns":
 		return exec.Command("unshare", "--mount", "true").Run() == nil, nil
 	case "atime":

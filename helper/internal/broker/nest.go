@@ -48,11 +48,12 @@ type joining struct {
 
 // event is a call of a Monitor's method. Its answer is a bool.
 type event struct {
-	Request   *policy.Request
-	Decision  policy.Decision
-	PID       int
-	Path, Dir string
-	Argv      []string
+	Request  *policy.Request
+	Decision policy.Decision
+	PID      int
+	// These are bytes, since JSON would mend a string that is not UTF-8.
+	Path, Dir []byte
+	Argv      [][]byte
 }
 
 // guest is an inner sbx. It stands in for that one's Monitor.
@@ -87,11 +88,15 @@ func (g *guest) tell(e event) (answer bool) {
 }
 
 func (g *guest) Denied(_ context.Context, q policy.Request, d policy.Decision) bool {
-	return g.tell(event{Request: &q, Decision: d})
+	return g.tell(event{Request: &q, Decision: d, Path: []byte(q.Path)})
 }
 
 func (g *guest) Started(pid int, path string, argv []string, dir string) {
-	g.tell(event{PID: pid, Path: path, Argv: argv, Dir: dir})
+	e := event{PID: pid, Path: []byte(path), Dir: []byte(dir)}
+	for _, word := range argv {
+		e.Argv = append(e.Argv, []byte(word))
+	}
+	g.tell(e)
 }
 
 // guests are the inner sandboxes, by their pass.

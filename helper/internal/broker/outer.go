@@ -67,7 +67,13 @@ func relay(channel *os.File, m Monitor) {
 			return
 		}
 		if e.Request == nil {
-			m.Started(e.PID, e.Path, e.Argv, e.Dir)
+			argv := make([]string, len(e.Argv))
+			for i, word := range e.Argv {
+				argv[i] = string(word)
+			}
+			m.Started(e.PID, string(e.Path), argv, string(e.Dir))
+		} else {
+			e.Request.Path = string(e.Path)
 		}
 		if answers.Encode(e.Request != nil && m.Denied(context.Background(), *e.Request, e.Decision)) != nil {
 			return

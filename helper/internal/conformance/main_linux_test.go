@@ -51,7 +51,8 @@ func TestMain(m *testing.M) {
 
 // execLimited leaves root the capabilities that it keeps in the sandbox.
 func execLimited(args []string) {
-	if os.Getuid() == 0 {
+	// Under an outer sbx it has only those, and may not change the bounding set.
+	if os.Getuid() == 0 && unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_BOOT, 0, 0, 0) == nil {
 		kept := []int{unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER}
 		for c := range 64 {
 			if held, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, uintptr(c), 0, 0, 0); held == 1 && !slices.Contains(kept, c) {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/sbxtest"
 )
 
 func TestHostsTCPServices(t *testing.T) {
@@ -97,7 +99,10 @@ func TestUDP(t *testing.T) {
 			m := openMailbox(t, "udp", host+":0")
 			for _, way := range []string{"sendto", "connect", "connect,undo"} {
 				for _, flags := range []string{"", "--allow-port " + portOf(m.LocalAddr()), "--allow-host " + m.addr} {
-					r.act(flags, "send", way, m.addr).prints("EPIPE")
+					// An outer sbx that watches datagrams refuses them before the mute socket does.
+					if res := r.act(flags, "send", way, m.addr); !sbxtest.Nested() || res.out != "EACCES" {
+						res.prints("EPIPE")
+					}
 				}
 				m.holds(t, 0)
 				r.act("--allow-localhost", "send", way, m.addr).prints("ok")
@@ -109,6 +114,9 @@ func TestUDP(t *testing.T) {
 }
 
 func TestDatagramPairReachesOnlyItsPeer(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("it needs a run with no sandbox to compare with")
+	}
 	eachRig(t, func(t *testing.T, r *rig) {
 		m := openMailbox(t, "unixgram", r.Temp+"/log")
 		for _, kind := range []int{unix.SOCK_DGRAM, unix.SOCK_RAW} {
@@ -151,6 +159,9 @@ func TestOtherKindsOfSocket(t *testing.T) {
 }
 
 func TestOptionsThatLeadAroundThePin(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("it needs a run with no sandbox to compare with")
+	}
 	eachRig(t, func(_ *testing.T, r *rig) {
 		r.act(bare, "unpin").prints(",")
 		for _, flags := range []string{"", "--allow-localhost"} {
