@@ -33,7 +33,7 @@ capped:
 kernels:
     cmd/internal/kernels/run.sh 6.1 amd64
     cmd/internal/kernels/run.sh 6.12 amd64
-    cmd/internal/kernels/run.sh 6.1 arm64
+    cmd/internal/kernels/run.sh 6.12 arm64
 
 # Run the stress tests at their full sizes (Linux; the full disk needs root).
 stress:
