@@ -27,18 +27,23 @@ func (b *builder) protectEnclosingRepository(top string) error {
 		at := b.trace(dir + "/.git")
 		// Anyone can leave a .git in /tmp, and git itself would not trust it.
 		if at.err == nil && (dir == top || !isSticky(b.trace(dir))) {
-			return b.protectRepository(dir, top == b.Workspace)
+			if top == b.Workspace {
+				return b.protectRepository(dir, atWorkspace)
+			}
+			return b.protectRepository(dir, atGrant)
 		}
 	}
 	return nil
 }
 
 // protectRepository protects all that git, run in the working tree, would
-// execute or take its settings from. main marks the workspace's own.
-func (b *builder) protectRepository(tree string, main bool) error {
+// execute or take its settings from.
+func (b *builder) protectRepository(tree string, found origin) error {
 	if b.seen[tree] {
 		for i := range b.repositories {
-			b.repositories[i].main = b.repositories[i].main || main && b.repositories[i].tree == tree
+			if repo := &b.repositories[i]; repo.tree == tree {
+				repo.found = max(repo.found, found)
+			}
 		}
 		return nil
 	}
@@ -57,7 +62,7 @@ func (b *builder) protectRepository(tree string, main bool) error {
 	} else if target != "" {
 		common = b.protect(absolute(target, gitDir.path, ""), whyRepository)
 	}
-	b.repositories = append(b.repositories, repository{tree, gitDir.path, common.path, main})
+	b.repositories = append(b.repositories, repository{tree, gitDir.path, common.path, found})
 	if err := b.protectHooks(common.path + "/hooks"); err != nil {
 		return err
 	}
@@ -177,7 +182,7 @@ func (b *builder) protectStoredSubmodules(dir string) error {
 // repository that appeared there.
 func (b *builder) protectSubmodule(dir string) error {
 	b.protect(dir+"/.git", whyRepository)
-	return b.protectRepository(b.trace(dir).path, false)
+	return b.protectRepository(b.trace(dir).path, asSubmodule)
 }
 
 func (b *builder) list(dir trail) ([]fs.DirEntry, error) {

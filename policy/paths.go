@@ -113,10 +113,15 @@ func absolute(p, dir, home string) string {
 	return dir + "/" + p
 }
 
+// badTilde reports a leading ~ that absolute would leave as it is.
+func (b *builder) badTilde(text string) bool {
+	return strings.HasPrefix(text, "~") && (b.home == "" || text != "~" && text[1] != '/')
+}
+
 // locate splits a user's path or glob into its literal folder and the rest.
 // A name that exists as written, such as app/[id], is no glob.
 func (b *builder) locate(text string) (at trail, glob string, err error) {
-	if strings.HasPrefix(text, "~") && (b.home == "" || text != "~" && text[1] != '/') {
+	if b.badTilde(text) {
 		return at, "", invalid("cannot expand %q: only ~ and ~/ work, and they need $HOME; give the full path", text)
 	}
 	at = b.trace(absolute(text, b.Workspace, b.home))

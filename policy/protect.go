@@ -95,7 +95,7 @@ func (b *builder) protectTop(top string) error {
 		}
 		switch _, err := os.Lstat(sub + "/.git"); {
 		case err == nil:
-			if err := b.protectRepository(sub, false); err != nil {
+			if err := b.protectRepository(sub, atGrant); err != nil {
 				return err
 			}
 		case !os.IsNotExist(err):

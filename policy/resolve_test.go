@@ -127,6 +127,8 @@ func TestResolveRefuses(t *testing.T) {
 		{policy: Policy{DenyRead: []string{"a\xff\n"}}, want: "empty or not UTF-8"},
 		{policy: Policy{Env: []string{"=a"}}, want: "variable name"},
 		{policy: Policy{Waive: []Guarantee{"files"}}, want: "cannot waive"},
+		{policy: Policy{AllowSockets: []string{"*.sock"}}, want: "cannot expand the socket"},
+		{policy: Policy{AllowSockets: []string{"~other/sock"}}, want: "cannot expand the socket"},
 		{policy: Policy{AllowPorts: []uint16{0}}, want: "port 0"},
 		{policy: Policy{Limits: Limits{Timeout: -time.Second}}, want: "negative"},
 	} {
