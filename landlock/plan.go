@@ -172,13 +172,21 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 			}
 		}
 	}
+	// A rule hides its path in any case, so a folder's spellings share one list.
+	skip := make(map[string][]string, len(p.Around))
+	for dir, names := range p.Around {
+		folded := policy.Fold(dir)
+		skip[folded] = append(names, skip[folded]...)
+	}
 	for _, granted := range named {
-		if _, listed := p.Around[granted]; !listed && !closed[granted] && !slices.Contains(p.Read, granted) {
+		if skip[policy.Fold(granted)] != nil {
+			p.Around[granted] = nil
+		} else if !closed[granted] && !slices.Contains(p.Read, granted) {
 			p.Read = append(p.Read, granted)
 		}
 	}
 	for dir := range p.Around {
-		if !mayRead(r, dir) {
+		if p.Around[dir] = skip[policy.Fold(dir)]; !mayRead(r, dir) {
 			delete(p.Around, dir)
 		}
 	}

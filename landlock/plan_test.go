@@ -172,3 +172,22 @@ func TestDefaultPlanLeavesReadsAndTempToTheKernel(t *testing.T) {
 		t.Errorf("plan: %+v", p)
 	}
 }
+
+func TestSpellingsOfOneFolderShareWhatIsHidden(t *testing.T) {
+	f := sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart)
+	for _, name := range []string{".config/x/f", ".config/y/f", "Snap/firefox/f", "Snap/f"} {
+		f.WriteFile(f.Home+"/"+name, "")
+	}
+	r, err := policy.Resolve(policy.Policy{DenyRead: []string{"~/.CONFIG/x"}, Read: []string{"~/Snap"}},
+		policy.Host{OS: "linux", Workspace: f.Workspace, Env: []string{"HOME=" + f.Home}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := landlock.NewPlan(r, 6)
+	for name, want := range map[string]bool{".config/x/f": false, ".config/y/f": true, "Snap/firefox/f": false, "Snap/f": true} {
+		name = f.Home + "/" + name
+		if floor, allowed := reads(p, name), allows(r, policy.Read, name); floor != want || allowed != want || p.TrapReads {
+			t.Errorf("read %s: floor %t, policy %t, want %t", name, floor, allowed, want)
+		}
+	}
+}
