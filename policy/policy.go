@@ -225,9 +225,6 @@ func (p Policy) Validate() error {
 	if p.Limits.Timeout < 0 || p.Limits.CPUTime < 0 {
 		return invalid("a time limit is negative: give a duration such as 30s, or 0 for none")
 	}
-	if name := p.unbuilt(); name != "" {
-		return invalid("%s is not built yet: drop it", name)
-	}
 	_, err := parseHosts(p.AllowHosts)
 	return cmp.Or(err, p.validateCredentials())
 }
