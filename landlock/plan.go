@@ -42,6 +42,10 @@ type Plan struct {
 	Whole bool
 	// CloseTCP is set if the command may not bind or connect on its own.
 	CloseTCP bool
+
+	// skip is Around by case-folded folder, with those that are not readable.
+	skip   map[string][]string
+	policy *policy.Resolved
 }
 
 // NewPlan plans the floor for a kernel with the given ABI.
@@ -178,6 +182,7 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 		folded := policy.Fold(dir)
 		skip[folded] = append(names, skip[folded]...)
 	}
+	p.skip, p.policy = skip, r
 	for _, granted := range named {
 		if skip[policy.Fold(granted)] != nil {
 			p.Around[granted] = nil
@@ -190,6 +195,17 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 			delete(p.Around, dir)
 		}
 	}
+}
+
+// lookalike reports a readable folder that is left out of a listing only because
+// its name differs in case alone from one that leads to a hidden path. It has to
+// be listed too, leaving out skip. Only a listing can find one at no cost.
+func (p *Plan) lookalike(dir string) (skip []string, ok bool) {
+	if _, planned := p.Around[dir]; planned {
+		return nil, false
+	}
+	skip = p.skip[policy.Fold(dir)]
+	return skip, skip != nil && mayRead(p.policy, dir)
 }
 
 func split(p string) (dir, name string) {

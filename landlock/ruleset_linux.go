@@ -103,7 +103,7 @@ func (p *Plan) fill(set ruleset) error {
 	around := func() error {
 		var buf [8 << 10]byte
 		for i := next.Add(1) - 1; i < int64(len(dirs)); i = next.Add(1) - 1 {
-			if err := set.grantAround(dirs[i], p.Around[dirs[i]], buf[:]); err != nil {
+			if err := set.grantAround(p, dirs[i], p.Around[dirs[i]], buf[:]); err != nil {
 				return fmt.Errorf("grant what %q holds beside hidden paths: %w", dirs[i], err)
 			}
 		}
@@ -185,7 +185,7 @@ func (s ruleset) grant(fd int, rights uint64) error {
 	return err
 }
 
-func (s ruleset) grantAround(path string, skip []string, buf []byte) error {
+func (s ruleset) grantAround(p *Plan, path string, skip []string, buf []byte) error {
 	dir, err := OpenPlain(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if unreachable(err) {
 		// A folder that can be searched but not listed, as /home often is,
@@ -205,10 +205,15 @@ func (s ruleset) grantAround(path string, skip []string, buf []byte) error {
 			size := binary.NativeEndian.Uint16(rest[16:])
 			kind, name := rest[18], unix.ByteSliceToString(rest[19:size])
 			rest = rest[size:]
-			if kind == unix.DT_LNK || name == "." || name == ".." || slices.Contains(skip, policy.Fold(name)) {
+			if kind == unix.DT_LNK || name == "." || name == ".." {
 				continue
 			}
-			if err := s.grantAt(dir, name, read); err != nil {
+			if !slices.Contains(skip, policy.Fold(name)) {
+				err = s.grantAt(dir, name, read)
+			} else if inner, ok := p.lookalike(filepath.Join(path, name)); ok {
+				err = s.grantAround(p, filepath.Join(path, name), inner, make([]byte, len(buf)))
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -193,7 +193,7 @@ func (r *Resolved) fixed(q Request, grant *Rule) string {
 		for i := range r.Rules {
 			rule := &r.Rules[i]
 			if rule.beneath(folded) {
-				return "it leads to " + rule.Path + ", which stays in place"
+				return "it leads to " + path.Join(rule.Path, rule.Glob) + ", which stays in place"
 			}
 		}
 	}
