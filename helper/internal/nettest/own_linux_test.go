@@ -4,6 +4,8 @@ import (
 	"os"
 	"strconv"
 	"testing"
+
+	"github.com/sbx/sbx/helper/sbxtest"
 )
 
 func TestOwnTCPServers(t *testing.T) {
@@ -113,7 +115,9 @@ func TestBindIsAWrite(t *testing.T) {
 func TestDisconnectingUDP(t *testing.T) {
 	eachRig(t, func(_ *testing.T, r *rig) {
 		r.act("--allow-localhost", "disconnect").prints("ENOTCONN ok")
-		r.act("", "disconnect").prints("ENOTCONN EPIPE")
+		if res := r.act("", "disconnect"); !sbxtest.Nested() || res.out != "ENOTCONN EACCES" { // as in TestUDP
+			res.prints("ENOTCONN EPIPE")
+		}
 	})
 }
 
