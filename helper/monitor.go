@@ -22,12 +22,14 @@ type monitor struct {
 	fail func(error)
 	// asker is nil unless denials are put to a person.
 	asker *asker
+	// serves, if set, reports a connection that only one of the run's services can get.
+	serves func(policy.Request) bool
 }
 
-// Denied records a denial, and reports whether a person has allowed the act
-// after all. ctx ends if whoever asked is gone.
+// Denied records a denial, unless the act is allowed after all, for a service
+// or by a person. ctx ends if whoever asked is gone.
 func (m *monitor) Denied(ctx context.Context, q policy.Request, d policy.Decision) (approved bool) {
-	if m.asker != nil && m.asker.approves(ctx, q, d) {
+	if m.serves != nil && m.serves(q) || m.asker != nil && m.asker.approves(ctx, q, d) {
 		return true
 	}
 	m.refused(q, d)

@@ -3,10 +3,8 @@
 package helper
 
 import (
-	"context"
 	"errors"
 
-	"github.com/sbx/sbx/helper/internal/broker"
 	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/policy"
 )
@@ -35,23 +33,11 @@ func (box *sandbox) reach(services []string) error {
 	if box.kernel.outer != nil {
 		return errors.New("services cannot be reached from inside another sbx: name them in the outer one's config")
 	}
-	box.config.Monitor = serviceGate{box.config.Monitor, services}
-	own, err := broker.New(box.config)
-	if err == nil {
-		box.broker = own
+	// It looks each time, so a port is closed again once its service lets go of it.
+	box.monitor.serves = func(q policy.Request) bool {
+		return q.Op == policy.ConnectTCP && q.Addr.IsLoopback() && proc.Serve(services, q.Port)
 	}
-	return err
-}
-
-// serviceGate overrules the denial of a connection that only a service can get.
-// It looks each time, so a port is closed again once its service lets go of it.
-type serviceGate struct {
-	broker.Monitor
-	services []string
-}
-
-func (g serviceGate) Denied(ctx context.Context, q policy.Request, d policy.Decision) bool {
-	return q.Op == policy.ConnectTCP && q.Addr.IsLoopback() && proc.Serve(g.services, q.Port) || g.Monitor.Denied(ctx, q, d)
+	return nil
 }
 
 func checkServices(*policy.Resolved) error { return nil }
