@@ -17,6 +17,8 @@ import (
 // the user, at this terminal or another.
 type people struct {
 	*approval.Manager
+	// voice is sbx's own stderr.
+	voice *os.File
 	// pause stops the command while the terminal is sbx's. It is nil before the start.
 	pause pauser
 
@@ -30,12 +32,18 @@ type people struct {
 // pauser stops the command. resume reports whether it has stayed stopped.
 type pauser func() (resume func() (still bool))
 
+func newPeople(voice *os.File) *people { return &people{Manager: new(approval.Manager), voice: voice} }
+
+func (j *job) asks() bool { return j.askFD != "" || j.policy.Ask || len(j.policy.AskCommands) > 0 }
+
 // asking calls run with people to ask, once they have approved the command.
 func (j *job) asking(run func() Outcome) Outcome {
-	if j.askFD == "" && !j.policy.Ask && len(j.policy.AskCommands) == 0 {
+	if !j.asks() {
 		return run()
 	}
-	j.people = &people{Manager: new(approval.Manager)}
+	if j.people == nil {
+		j.people = newPeople(os.Stderr)
+	}
 	if j.askFD == "" {
 		j.people.Notify = j.people.announce
 	} else if host, err := openChannel(j.askFD); err != nil {
@@ -89,9 +97,9 @@ func (p *people) announce(open context.Context, r approval.Request) {
 	if open.Err() != nil {
 		return
 	}
-	Say(os.Stderr, "waiting for approval to "+r.String())
-	Say(os.Stderr, how)
-	if answer, ok := askAtTerminal(open, r, p.pause); ok {
+	Say(p.voice, "waiting for approval to "+r.String())
+	Say(p.voice, how)
+	if answer, ok := p.askAtTerminal(open, r); ok {
 		_ = p.Resolve(r.ID, answer) // another may have come first
 	}
 }

@@ -4,10 +4,13 @@ package helper
 
 import (
 	"context"
+	"os"
 
 	"github.com/sbx/sbx/helper/approval"
 )
 
-func askAtTerminal(context.Context, approval.Request, pauser) (_ approval.Answer, ok bool) {
+func keepStderr() (*os.File, error) { return os.Stderr, nil }
+
+func (*people) askAtTerminal(context.Context, approval.Request) (_ approval.Answer, ok bool) {
 	return approval.Answer{}, false
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -30,14 +31,20 @@ const (
 	plainScreen = "\x18\x1b\\\x1b[!p\x1b[0m\x1b(B\x0f\x1b[?7h\r\n\x1b[J"
 )
 
+// keepStderr returns a copy of stderr that stays when the stream is diverted.
+func keepStderr() (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 3)
+	return os.NewFile(uintptr(fd), "stderr"), err
+}
+
 // console is a descriptor of the controlling terminal.
 type console int
 
 // askAtTerminal returns the user's answer, unless there is no terminal or the
 // question closes first. A command that is running is paused only at the user's word.
-func askAtTerminal(open context.Context, r approval.Request, pause pauser) (_ approval.Answer, ok bool) {
+func (p *people) askAtTerminal(open context.Context, r approval.Request) (_ approval.Answer, ok bool) {
 	// A program that captures sbx's output is using the terminal itself.
-	if _, err := unix.IoctlGetTermios(2, getTermios); err != nil {
+	if _, err := unix.IoctlGetTermios(int(p.voice.Fd()), getTermios); err != nil {
 		return approval.Answer{}, false
 	}
 	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
@@ -46,7 +53,7 @@ func askAtTerminal(open context.Context, r approval.Request, pause pauser) (_ ap
 	}
 	defer unix.Close(fd)
 	c := console(fd)
-	if pause == nil {
+	if p.pause == nil {
 		return c.prompt(open, r)
 	}
 	for c.inForeground() && open.Err() == nil {
@@ -54,7 +61,7 @@ func askAtTerminal(open context.Context, r approval.Request, pause pauser) (_ ap
 		if !c.awaitUnread(open) {
 			break
 		}
-		resume := pause()
+		resume := p.pause()
 		bounded, cancel := context.WithTimeout(open, maxPause)
 		answer, ok := c.prompt(bounded, r)
 		cancel()

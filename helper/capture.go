@@ -8,8 +8,14 @@ import (
 	"time"
 )
 
-// Capture is Run with the command's output going to the writers.
+// Capture is Run with the command's output going to the writers. Questions still go to stderr.
 func Capture(args, env []string, stdout, stderr io.Writer) Outcome {
+	j, err := parseArgs(args)
+	if err == nil && j.asks() {
+		var voice *os.File
+		voice, err = keepStderr()
+		j.people = newPeople(voice)
+	}
 	var streams sync.WaitGroup
 	defer streams.Wait()
 	for stream, w := range map[*os.File]io.Writer{os.Stdout: stdout, os.Stderr: stderr} {
@@ -23,5 +29,5 @@ func Capture(args, env []string, stdout, stderr io.Writer) Outcome {
 			_ = output.SetReadDeadline(time.Now().Add(drainFor))
 		}()
 	}
-	return Run(args, env)
+	return j.enter(env, err)
 }

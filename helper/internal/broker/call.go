@@ -108,6 +108,9 @@ func (c *call) appeal(d *denial) bool {
 		var stop func()
 		ctx, stop = c.whileWaiting()
 		defer stop()
+		if d.errno == unix.EXDEV {
+			stop() // tools fall back to a copy, so it is noted and not asked
+		}
 	}
 	if c.hears(d.by) && d.by.monitor.Denied(ctx, d.request, d.decision) {
 		return true
