@@ -26,10 +26,10 @@ type (
 		Timeout float64 `json:"timeout_seconds,omitempty" jsonschema:"when to end the command"`
 	}
 	readArguments struct {
-		Path string `json:"path" jsonschema:"absolute, or relative to the workspace"`
+		Path string `json:"path" jsonschema:"absolute, from ~, or relative to the workspace"`
 	}
 	writeArguments struct {
-		Path    string `json:"path" jsonschema:"absolute, or relative to the workspace"`
+		Path    string `json:"path" jsonschema:"absolute, from ~, or relative to the workspace"`
 		Content string `json:"content" jsonschema:"all of the file's text"`
 	}
 )

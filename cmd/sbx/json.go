@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/policy/config"
@@ -26,6 +27,7 @@ func (f outputFlags) runForJSON(in *invocation, env transform.ExecEnv) error {
 	var outcome transform.Result
 	result := session.Record(f.limit(session.DefaultMaxOutput), f.Compact, func(stdout, stderr io.Writer) transform.Result {
 		outcome = helper.Capture(env.Args, env.Env, stdout, stderr)
+		outcome.NoteWithheld(env.Args[slices.Index(env.Args, "--")+2:], os.Environ(), env.Env) // the program's arguments
 		return outcome
 	})
 	if outcome.ExitCode == helper.ExitRefused && outcome.Err != nil {

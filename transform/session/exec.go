@@ -53,6 +53,8 @@ type Result struct {
 	DurationMS int64  `json:"duration_ms"`
 	// Denials are latest first, and never nil. A command can succeed in spite of them.
 	Denials []transform.Denial `json:"denials"`
+	// Withheld names the variables that a failed command mentions and did not get.
+	Withheld []string `json:"withheld,omitempty"`
 	// Truncated is set if the middle of a stream was left out.
 	Truncated bool `json:"truncated"`
 	// SavedBytes is what compaction took out of both streams.
@@ -68,7 +70,7 @@ func Record(limit int, compact bool, run func(stdout, stderr io.Writer) transfor
 	outcome := run(stdout, stderr)
 	r := Result{
 		ExitCode: outcome.ExitCode, TimedOut: outcome.TimedOut, DurationMS: time.Since(began).Milliseconds(),
-		Denials: append([]transform.Denial{}, outcome.Denials...),
+		Denials: append([]transform.Denial{}, outcome.Denials...), Withheld: outcome.Withheld,
 	}
 	r.Stdout, r.Stderr = stdout.finish(&r), stderr.finish(&r)
 	if outcome.Err != nil {
@@ -95,7 +97,8 @@ func (s *Session) Exec(ctx context.Context, c Command) (Result, error) {
 	if err := c.check(); err != nil {
 		return result, fmt.Errorf("%w: %w", transform.ErrRefused, err)
 	}
-	err := s.call(ctx, approval.Request{Tool: "exec", Command: c.Text, Reason: c.circumstances()}, func(ctx context.Context) error {
+	question := approval.Request{Tool: "exec", Command: c.Text, Reason: c.circumstances()}
+	err := s.call(ctx, question, policy.Request{Op: policy.Execute, Command: c.Text}, c.Env, func(ctx context.Context) error {
 		p, withheld, err := s.withEnvFiles(ctx, c.EnvFiles)
 		if err != nil {
 			return err
@@ -119,6 +122,9 @@ func (s *Session) Exec(ctx context.Context, c Command) (Result, error) {
 func (c Command) check() error {
 	if len(c.Text) > maxWord || strings.ContainsRune(c.Text+c.Dir, 0) {
 		return errors.New("the command is over 128 KiB or holds a NUL byte: write it to a file, and run that")
+	}
+	if c.Timeout < 0 {
+		return errors.New("the timeout is negative: give a duration, or 0 for the default")
 	}
 	for _, entry := range c.Env {
 		if name, _, ok := strings.Cut(entry, "="); !ok || name == "" || len(entry) > maxWord || strings.ContainsRune(entry, 0) {

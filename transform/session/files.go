@@ -55,7 +55,8 @@ func (e *FileError) Error() string {
 
 // ReadFile returns a regular file that a command could read.
 func (s *Session) ReadFile(ctx context.Context, path string) (data []byte, err error) {
-	err = s.call(ctx, approval.Request{Tool: "read_file", Command: path}, func(ctx context.Context) (err error) {
+	question := approval.Request{Tool: "read_file", Command: path}
+	err = s.call(ctx, question, policy.Request{Op: policy.Read, Path: s.absolute(path)}, nil, func(ctx context.Context) (err error) {
 		data, err = s.read(ctx, path)
 		return err
 	})
@@ -66,7 +67,7 @@ func (s *Session) ReadFile(ctx context.Context, path string) (data []byte, err e
 // missing folders. Like os.WriteFile, it writes in place.
 func (s *Session) WriteFile(ctx context.Context, path string, data []byte) error {
 	question := approval.Request{Tool: "write_file", Command: path, Reason: strconv.Itoa(len(data)) + " bytes"}
-	return s.call(ctx, question, func(ctx context.Context) error {
+	return s.call(ctx, question, policy.Request{Op: policy.Write, Path: s.absolute(path)}, nil, func(ctx context.Context) error {
 		return s.fileCall(ctx, s.options.Policy, "write", writeScript, path, data, io.Discard)
 	})
 }
@@ -93,6 +94,9 @@ func (s *Session) fileCall(ctx context.Context, p policy.Policy, op, script, pat
 	}
 	p.AskCommands, p.DenyCommands = nil, nil // they are about programs that the caller chooses
 	spec := transform.CommandSpec{Program: shell, Args: []string{"-c", script, op, s.absolute(path)}, Timeout: DefaultTimeout}
+	if p.Ask { // the caller cannot name a timeout that leaves room for a person
+		spec.Timeout += cmp.Or(p.AskTimeout, approval.DefaultTimeout)
+	}
 	stderr := &capped{room: 2 * maxPath}
 	outcome, err := s.run(ctx, p, spec, helper.Order{Dir: "/", Set: []string{"LC_ALL=C"}, Stdin: stdin, Stdout: stdout, Stderr: stderr})
 	if err == nil && outcome.ExitCode == 0 {

@@ -3,6 +3,7 @@
 package session_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -36,6 +37,13 @@ var roles = map[string]func(arg string) error{
 		return err
 	},
 	"host": host,
+	"visit": func(sbx string) error {
+		s, err := session.New(context.Background(), session.Options{Launcher: transform.External(sbx)})
+		if err != nil {
+			return err
+		}
+		return s.Stop()
+	},
 }
 
 func TestMain(m *testing.M) {

@@ -115,7 +115,7 @@ func host(port string) error {
 		Launcher: transform.External(os.Getenv("SBX")), Policy: policy.Policy{Services: []policy.Service{service(os.Args[0], uint16(number))}},
 	})
 	if err == nil {
-		_, err = s.Exec(context.Background(), session.Command{Text: `(trap '' TERM; sleep 600 & echo $! >orphan); echo $$ >command; sleep 600`})
+		_, err = s.Exec(context.Background(), session.Command{Text: `printf $TMPDIR >scratch; (trap '' TERM; sleep 600 & echo $! >orphan); echo $$ >command; sleep 600`})
 	}
 	return err
 }
@@ -140,5 +140,11 @@ func TestAKilledHostLeavesNothing(t *testing.T) {
 		for i, pid := range pids {
 			eventually(t, fmt.Sprint("the end of process ", i, " of ", pids), func() bool { return !alive(pid) })
 		}
+		scratch, err := os.ReadFile(f.Workspace + "/scratch")
+		check(t, err)
+		eventually(t, "the removal of "+string(scratch), func() bool {
+			check(t, f.Command(sbxtest.Self(t), "visit", sbxtest.Binary(t)).Run())
+			return !exists(string(scratch))
+		})
 	})
 }

@@ -13,9 +13,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
@@ -83,12 +86,10 @@ func New(ctx context.Context, o Options) (_ *Session, err error) {
 	}
 	s.kind = env.SandboxType
 	s.crew = helper.Crew{Program: env.Program, Env: env.Env, Policy: o.Policy, Workspace: o.Workspace, Approvals: o.Approvals}
-	if o.Policy.Confines() {
-		if s.crew.Scratch, err = helper.NewScratch(o.Workspace, env.Env); err != nil {
-			return nil, fmt.Errorf("%w: %w", transform.ErrCreationFailed, err)
-		}
+	if err = s.makeScratch(); err == nil {
+		err = s.crew.Prepare(ctx)
 	}
-	if err = s.crew.Prepare(ctx); err == nil {
+	if err == nil {
 		s.services, err = s.crew.StartServices(ctx, o.Key)
 	}
 	if err != nil {
@@ -145,6 +146,24 @@ func (s *Session) Stop() (err error) {
 	return err
 }
 
+func (s *Session) makeScratch() (err error) {
+	o := &s.options
+	if !o.Policy.Confines() {
+		return nil
+	}
+	if s.crew.Scratch, err = helper.NewSessionScratch(o.Workspace, s.crew.Env); err != nil {
+		return fmt.Errorf("%w: %w", transform.ErrCreationFailed, err)
+	}
+	// This one policy grants no scratch folder, but it does grant TMPDIR.
+	if o.Policy.Name() == policy.WorkspaceWrite && runtime.GOOS == "linux" {
+		o.Env = append(slices.DeleteFunc(o.Env, func(entry string) bool { return strings.HasPrefix(entry, "TMPDIR=") }), "TMPDIR="+s.crew.Scratch)
+		var env transform.ExecEnv
+		env, err = s.transform(o.Policy, transform.CommandSpec{Program: shell})
+		s.crew.Env = env.Env
+	}
+	return err
+}
+
 func (s *Session) removeScratch() error {
 	if s.crew.Scratch == "" {
 		return nil
@@ -157,10 +176,17 @@ func (s *Session) transform(p policy.Policy, spec transform.CommandSpec) (transf
 	return transform.Manager{Launcher: s.options.Launcher, Supervise: true}.Transform(spec, p, s.options.Workspace)
 }
 
-// absolute leaves ".." to the kernel, since it may follow a symlink.
+// absolute takes ~ as a command would. It leaves ".." to the kernel, since it may follow a symlink.
 func (s *Session) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		for _, entry := range slices.Backward(s.options.Env) {
+			if home, ok := strings.CutPrefix(entry, "HOME="); ok && filepath.IsAbs(home) {
+				return home + path[1:]
+			}
+		}
 	}
 	return s.options.Workspace + "/" + path
 }
@@ -178,8 +204,9 @@ func (s *Session) label(ctx context.Context) string {
 	return cmp.Or(label, s.options.Key)
 }
 
-// call runs do once it is approved, with a context that Stop ends too.
-func (s *Session) call(ctx context.Context, question approval.Request, do func(context.Context) error) error {
+// call runs do once it is approved, with a context that Stop ends too. act
+// and set are for the audit log.
+func (s *Session) call(ctx context.Context, question approval.Request, act policy.Request, set []string, do func(context.Context) error) error {
 	s.mu.Lock()
 	if s.life.Err() != nil {
 		s.mu.Unlock()
@@ -193,7 +220,13 @@ func (s *Session) call(ctx context.Context, question approval.Request, do func(c
 	defer context.AfterFunc(s.life, func() { cancel(ErrStopped) })()
 	if s.options.ApproveAll && ctx.Err() == nil {
 		question.Session = s.label(ctx)
-		if answer := s.options.Approvals.Ask(ctx, question); !answer.Approved && ctx.Err() == nil {
+		if limit := s.options.Policy.AskTimeout; limit != 0 {
+			question.Expires = time.Now().Add(min(limit, cmp.Or(s.options.Approvals.Timeout, limit)))
+		}
+		answer := s.options.Approvals.Ask(ctx, question)
+		if err := s.crew.LogApproval(act, question, answer, slices.Concat(s.options.Env, set)); err != nil {
+			return err
+		} else if !answer.Approved && ctx.Err() == nil {
 			return fmt.Errorf("%w: %s was not approved (%s)", transform.ErrRefused, question.Tool, answer.By)
 		}
 	}
@@ -224,6 +257,7 @@ func (s *Session) run(ctx context.Context, p policy.Policy, spec transform.Comma
 			break
 		}
 	}
+	outcome.NoteWithheld(spec.Args, s.options.Env, slices.Concat(env.Env, order.Set))
 	switch {
 	case outcome.ExitCode != 0 && ctx.Err() != nil:
 		return outcome, context.Cause(ctx)

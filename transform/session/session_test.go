@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -54,7 +55,7 @@ func TestExec(t *testing.T) {
 	if err != nil || r.ExitCode != 124 || !r.TimedOut || r.Stdout != "before\n" {
 		t.Errorf("a timeout: %+v, %v", r, err)
 	}
-	for _, c := range []session.Command{{Dir: "missing"}, {Env: []string{"A"}}, {Env: []string{"A=\x00"}}, {Text: strings.Repeat(" ", 1<<17)}} {
+	for _, c := range []session.Command{{Dir: "missing"}, {Env: []string{"A"}}, {Env: []string{"A=\x00"}}, {Timeout: -1}, {Text: strings.Repeat(" ", 1<<17)}} {
 		c.Text += "touch " + f.Workspace + "/ran"
 		if _, err := s.Exec(t.Context(), c); !errors.Is(err, transform.ErrRefused) || exists(f.Workspace+"/ran") {
 			t.Errorf("%.60v: %v", c, err)
@@ -146,12 +147,12 @@ func TestFiles(t *testing.T) {
 	f.Symlink(f.Home+"/.ssh/id_test", f.Workspace+"/secret")
 	f.Symlink(f.Outside, f.Workspace+"/out")
 	check(t, syscall.Mkfifo(f.Workspace+"/fifo", 0o600))
-	for name, want := range map[string]error{"big": session.ErrTooLarge, "secret": fs.ErrPermission, "none": fs.ErrNotExist, "": fs.ErrInvalid, "fifo": nil, ".": nil} {
+	for name, want := range map[string]error{"big": session.ErrTooLarge, "secret": fs.ErrPermission, "~/.ssh/id_test": fs.ErrPermission, "none": fs.ErrNotExist, "": fs.ErrInvalid, "fifo": nil, ".": nil} {
 		if got, err := s.ReadFile(ctx, name); got != nil || err == nil || want != nil && !errors.Is(err, want) {
 			t.Errorf("read %q: %d bytes, %v", name, len(got), err)
 		}
 	}
-	for _, name := range []string{"out/f", "out/dir/f", ".git/hooks/pre-commit", "secret"} {
+	for _, name := range []string{"out/f", "out/dir/f", ".git/hooks/pre-commit", "secret", "~/new"} {
 		err := s.WriteFile(ctx, name, []byte("changed"))
 		failed, _ := errors.AsType[*session.FileError](err)
 		if got, _ := os.ReadFile(f.Workspace + "/" + name); string(got) == "changed" || !errors.Is(err, fs.ErrPermission) || linux && len(failed.Denials) == 0 {
@@ -275,6 +276,23 @@ func TestScratchAndCache(t *testing.T) {
 	}
 }
 
+func TestNoOtherSessionWritesTheScratch(t *testing.T) {
+	o := options(t, newFixture(t), policy.Policy{})
+	s, other := open(t, o), open(t, o)
+	scratch := run(t, s, `echo kept >$TMPDIR/f && git init -q $TMPDIR/r; printf $TMPDIR`).Stdout
+	expect(t, other, `echo changed >`+scratch+`/f; touch `+scratch+`/new; mv `+scratch+` $TMPDIR/; echo ran`, "ran\n")
+	expect(t, s, `rm -r $TMPDIR/r; ls $TMPDIR; cat $TMPDIR/f`, "f\nkept\n")
+}
+
+func TestWithheldVariablesAreNamed(t *testing.T) {
+	o := options(t, newFixture(t), policy.Policy{})
+	o.Env = append(o.Env, "MY_TOKEN=x", "MY_OTHER=y")
+	r, err := open(t, o).Exec(t.Context(), session.Command{Text: `test "$MY_TOKEN$MY_OTHER" = xz`, Env: []string{"MY_OTHER=z"}})
+	if err != nil || !slices.Equal(r.Withheld, []string{"MY_TOKEN"}) {
+		t.Errorf("%+v, %v", r, err)
+	}
+}
+
 func TestFloodIsBounded(t *testing.T) {
 	size := int64(200 << 20)
 	if asked, err := strconv.ParseInt(os.Getenv("SBX_TEST_FLOOD"), 10, 64); err == nil {
@@ -310,6 +328,38 @@ func TestAskCommand(t *testing.T) {
 		t.Error(err)
 	}
 	expect(t, s, "ls", "yes\n")
+}
+
+func TestApprovalsOfCallsExpireAndAreLogged(t *testing.T) {
+	f := newFixture(t)
+	o := options(t, f, policy.Policy{Audit: f.Outside + "/log"})
+	o.Key, o.ApproveAll, o.Approvals = "k", true, answering(func(r approval.Request) bool { return r.Tool == "exec" })
+	s := open(t, o)
+	_, err := s.Exec(t.Context(), session.Command{Text: "echo the-token-value", Env: []string{"MY_TOKEN=the-token-value"}})
+	check(t, err)
+	if err := s.WriteFile(t.Context(), "no", nil); !errors.Is(err, transform.ErrRefused) {
+		t.Error(err)
+	}
+	o.Policy.AskTimeout, o.Approvals = time.Millisecond, new(approval.Manager)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := open(t, o).ReadFile(ctx, "late"); !errors.Is(err, transform.ErrRefused) {
+		t.Error(err)
+	}
+	log, _ := os.ReadFile(f.Outside + "/log")
+	for _, want := range []string{
+		`"approved":true,"by":"the test"`, `"argv":["write_file","no","k"]`,
+		`"action":"write","target":"` + f.Workspace + `/no","approved":false,"by":"the test"`, `/late","approved":false,"by":"timeout"`,
+	} {
+		if !strings.Contains(string(log), want) || strings.Contains(string(log), "-value") {
+			t.Fatalf("want %s and no secret in %s", want, log)
+		}
+	}
+
+	check(t, errors.Join(os.Remove(f.Outside+"/log"), os.Mkdir(f.Outside+"/log", 0o700)))
+	if _, err := s.Exec(t.Context(), session.Command{Text: "touch ran"}); !errors.Is(err, transform.ErrRefused) || exists(f.Workspace+"/ran") {
+		t.Errorf("an approval that cannot be logged: %v", err)
+	}
 }
 
 func TestRouter(t *testing.T) {

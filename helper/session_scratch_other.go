@@ -1,0 +1,8 @@
+//go:build !darwin && !(linux && (amd64 || arm64))
+
+package helper
+
+// NewSessionScratch fails here, as NewScratch does.
+func NewSessionScratch(workspace string, env []string) (string, error) {
+	return NewScratch(workspace, env)
+}
