@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/policy"
 )
 
 const (
@@ -72,7 +73,10 @@ func (f *pinFlags) pin(in *invocation) (words []string, err error) {
 	if f.Profile != "" {
 		words = append(words, "--profile="+f.Profile)
 	}
-	_, err = (&policyFlags{Workspace: f.Workspace, Profile: f.Profile}).load(in)
+	settings, err := (&policyFlags{Workspace: f.Workspace, Profile: f.Profile}).load(in)
+	if err == nil && f.Workspace != "" && settings.Policy.Confines() {
+		err = policy.Check(settings.Policy, policy.Host{Workspace: f.Workspace, Env: os.Environ()})
+	}
 	return words, err
 }
 
