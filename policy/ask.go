@@ -62,7 +62,7 @@ func (r *Resolved) Appeals(self string) *Appeals {
 	b := builder{Resolved: &Resolved{env: r.env}, tracer: tracer{}}
 	b.findHomes()
 	a.homes = b.homes
-	own := append([]string{self, r.Policy.Audit}, r.Policy.Settings...)
+	own := append([]string{self, serverBeside(self), r.Policy.Audit}, r.Policy.Settings...)
 	for _, folder := range ownFolders {
 		own = append(own, b.ownFolder(folder.variable, folder.inHome))
 		for _, home := range b.homes {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 )
@@ -23,6 +24,7 @@ func (b *builder) protectDefaults() error {
 	}
 	if b.host.Self != "" {
 		b.protect(b.host.Self, whyOwn)
+		b.protect(serverBeside(b.host.Self), whyOwn)
 	}
 	for _, file := range append([]string{b.Policy.Audit}, b.Policy.Settings...) {
 		if file != "" {
@@ -56,6 +58,9 @@ func (b *builder) protectDefaults() error {
 	}
 	return nil
 }
+
+// serverBeside is the program that sbx serve executes, outside any sandbox.
+func serverBeside(self string) string { return path.Dir(self) + "/sbx-serve" }
 
 // namesFiles reports a glob such as notes.txt*, which cannot take in its whole folder.
 func namesFiles(glob string) bool {
