@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sbx/sbx/helper/internal/broker"
 	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -70,12 +69,7 @@ func (a *ahead) offer(box *sandbox) {
 	if a.floor == nil || !reflect.DeepEqual(*a.floor, box.floor) || !slices.Equal(a.survey, survey(a.floor)) {
 		return
 	}
-	box.jail.Ruleset = func() (int, error) {
-		if own, ok := box.broker.(*broker.Broker); ok {
-			own.GrantFolders(a.ruleset)
-		}
-		return a.ruleset, nil
-	}
+	box.jail.Ruleset = func() (int, error) { return box.complete(a.ruleset), nil }
 }
 
 // survey lists the inodes that a floor's rules would be put on. A ruleset keeps

@@ -4,7 +4,6 @@ package helper
 
 import (
 	"math/rand/v2"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +31,6 @@ type headStart struct {
 func newHeadStart(p policy.Policy) *headStart {
 	h := &headStart{probed: make(chan struct{}), forked: make(chan struct{})}
 	go func() {
-		runtime.LockOSThread()
 		h.jail.Pass = rand.Uint64()
 		if h.kernel, h.err = probeKernel(); h.err == nil {
 			h.jail.Capabilities, h.err = proc.KeptCapabilities()

@@ -72,10 +72,11 @@ func Main(args, env []string) int {
 	return outcome.ExitCode
 }
 
-// Run is Main for a caller that wants the outcome itself: it prints nothing.
-// The calling process becomes the helper, so it can call Run only once.
-func Run(args, env []string) Outcome {
-	j, err := parseArgs(args)
+// Enter is Main for a caller that holds the policy and wants the outcome: it
+// prints nothing. The calling process becomes the helper, so it can do so once.
+func Enter(p policy.Policy, workspace string, argv, env []string) Outcome {
+	workspace, err := Absolute(workspace)
+	j := job{policy: p.WithoutValues(), workspace: workspace, argv: argv}
 	return j.enter(env, err)
 }
 

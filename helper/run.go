@@ -4,7 +4,6 @@ package helper
 
 import (
 	"fmt"
-	"runtime"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
 )
@@ -12,7 +11,6 @@ import (
 // run is the same on every system that has a sandbox. Each supplies the types
 // command and sandbox, with newSandbox, startBare and cannotExecute.
 func (j *job) run() Outcome {
-	runtime.LockOSThread() // the command dies with this thread
 	// From here on a signal cannot end the helper before it has cleaned up.
 	s, err := newSupervisor(j.policy.Confines(), j.ahead.tree)
 	if err != nil {

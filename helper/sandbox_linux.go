@@ -21,10 +21,11 @@ import (
 
 // sandbox is the floor, the broker and the proxy of one run.
 type sandbox struct {
-	policy *policy.Resolved
-	floor  landlock.Plan
-	jail   spawn.Jail
-	config broker.Config
+	policy  *policy.Resolved
+	floor   landlock.Plan
+	jail    spawn.Jail
+	ruleset int
+	config  broker.Config
 	// broker is this run's own, or that of an outer sbx.
 	broker interface {
 		ClaimClient(client, proxy netip.AddrPort) bool
@@ -50,10 +51,7 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *he
 		if err != nil {
 			return -1, fmt.Errorf("cannot keep the guarantee files: %w", err)
 		}
-		if own, ok := box.broker.(*broker.Broker); ok {
-			own.GrantFolders(fd)
-		}
-		return fd, nil
+		return box.complete(fd), nil
 	}
 	box.config = broker.Config{
 		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Monitor: &box.monitor, Failed: s.fail,
@@ -80,6 +78,15 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *he
 	}
 	box.broker = own
 	return box, nil
+}
+
+// complete adds the broker's own grants to the floor's ruleset.
+func (box *sandbox) complete(ruleset int) int {
+	if own, ok := box.broker.(*broker.Broker); ok {
+		own.GrantFolders(ruleset)
+	}
+	box.ruleset = ruleset
+	return ruleset
 }
 
 // outerNeeds are the calls that only the outermost filter can send to a broker.
@@ -154,6 +161,8 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 		return box.startWithoutBroker(c, options, why)
 	} else if err == nil {
 		own.Start(seccomp.Listener(listener))
+		// Freeing the rules takes a while: better beside the command than at exit.
+		_ = unix.Close(box.ruleset)
 	}
 	return pid, err
 }

@@ -85,8 +85,7 @@ func (p Policy) Encode() (Wire, error) {
 	if err := p.Validate(); err != nil {
 		return Wire{}, err
 	}
-	w := wirePolicy{Policy: p, Allowlist: []wireHost{}}
-	w.Env = nil
+	w := wirePolicy{Policy: p.WithoutValues(), Allowlist: []wireHost{}}
 	for _, t := range wireTypes {
 		if t.mode == p.Name() {
 			w.Type = t.name
@@ -107,10 +106,6 @@ func (p Policy) Encode() (Wire, error) {
 			w.Allowlist = append(w.Allowlist, wireHost{host.host(), &port, "tcp", host.subdomains})
 		}
 	}
-	for _, entry := range p.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		w.Env = append(w.Env, name)
-	}
 	limits := wireLimits{
 		MemoryMB: roundUp(p.Limits.Memory, megabyte), DiskMB: roundUp(p.Limits.FileSize, megabyte), Pids: p.Limits.Pids, CPUs: p.Limits.CPUs,
 		CPUSecs: roundUp(p.Limits.CPUTime, time.Second), TimeoutSecs: roundUp(p.Limits.Timeout, time.Second),
@@ -122,6 +117,16 @@ func (p Policy) Encode() (Wire, error) {
 	seccomp, err2 := json.Marshal(wireSeccomp{Blocked: append([]string{}, p.Seccomp.Block...), NetworkSockets: new(!p.Seccomp.NoIPSockets)})
 	resources, err3 := json.Marshal(limits)
 	return Wire{string(policy), string(seccomp), string(resources)}, errors.Join(err1, err2, err3)
+}
+
+// WithoutValues returns p with only the names in Env. The values travel in the
+// helper's environment.
+func (p Policy) WithoutValues() Policy {
+	p.Env = slices.Clone(p.Env)
+	for i, entry := range p.Env {
+		p.Env[i], _, _ = strings.Cut(entry, "=")
+	}
+	return p
 }
 
 func roundUp[T uint64 | time.Duration](n, unit T) uint64 { return uint64(n/unit + min(n%unit, 1)) }

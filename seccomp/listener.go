@@ -88,6 +88,17 @@ func (l Listener) Give(id uint64, fd, at int, closeOnExec bool) (int, error) {
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
 }
 
+// Return is Give and Answer in one round trip. The caller runs on while fd is
+// still open here.
+func (l Listener) Return(id uint64, fd int, closeOnExec bool) error {
+	add := addFD{id: id, source: uint32(fd), flags: unix.SECCOMP_ADDFD_FLAG_SEND}
+	if closeOnExec {
+		add.fdFlags = unix.O_CLOEXEC
+	}
+	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+	return err
+}
+
 // Hold returns once the caller waits in a way that only its death can end. The
 // kernel moves it there when it next wakes, so this wakes it, by offering fd
 // under a number that no process can have.

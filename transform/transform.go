@@ -89,17 +89,10 @@ type Manager struct {
 // A policy that does not confine returns the command untouched, unless it has a
 // setting that only the helper can keep, such as a memory limit.
 func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) (ExecEnv, error) {
-	if err := cmp.Or(p.Validate(), spec.check()); err != nil {
+	spec, p, err := prepare(spec, p)
+	if err != nil {
 		return ExecEnv{}, err
 	}
-	if spec.Timeout == 0 || p.Limits.Timeout != 0 && p.Limits.Timeout < spec.Timeout {
-		spec.Timeout = p.Limits.Timeout
-	}
-	p.Limits.Timeout = spec.Timeout
-	if spec.Env == nil {
-		spec.Env = os.Environ()
-	}
-	spec.Env = append(p.HelperEnv(spec.Env), p.AuditEnv(spec.Env, spec.argv())...)
 	setting := needsHelper(p)
 	if !p.Confines() && setting == "" && !m.Supervise {
 		return ExecEnv{CommandSpec: spec, SandboxType: NoSandbox}, nil
@@ -128,6 +121,46 @@ func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) 
 	}
 	spec.Program, spec.Args, spec.Env = seatbelt.Executable, bare.Args, bare.Env
 	return ExecEnv{CommandSpec: spec, SandboxActive: true, SandboxType: Seatbelt, Scratch: bare.Scratch}, nil
+}
+
+// prepare gives spec the helper's environment, and both the shorter timeout.
+func prepare(spec CommandSpec, p policy.Policy) (CommandSpec, policy.Policy, error) {
+	if err := cmp.Or(p.Validate(), spec.check()); err != nil {
+		return spec, p, err
+	}
+	if spec.Timeout == 0 || p.Limits.Timeout != 0 && p.Limits.Timeout < spec.Timeout {
+		spec.Timeout = p.Limits.Timeout
+	}
+	p.Limits.Timeout = spec.Timeout
+	if spec.Env == nil {
+		spec.Env = os.Environ()
+	}
+	spec.Env = append(p.HelperEnv(spec.Env), p.AuditEnv(spec.Env, spec.argv())...)
+	return spec, p, nil
+}
+
+// Enter is Transform for a program whose last act is to run the command. This
+// process becomes the helper, which saves a second start and writing the policy
+// out. It takes over signals, children and the working folder, and can do so once.
+// spec.Dir must be empty.
+func (m Manager) Enter(spec CommandSpec, p policy.Policy, workspace string) (Result, error) {
+	all := spec.Env
+	if all == nil {
+		all = os.Environ()
+	}
+	spec, p, err := prepare(spec, p)
+	if err == nil {
+		_, err = m.sandboxType(p)
+	}
+	if err == nil && spec.Dir != "" {
+		err = fmt.Errorf("%w: the command starts in this process's folder: change to %q first", ErrCreationFailed, spec.Dir)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	outcome := helper.Enter(p, workspace, spec.argv(), spec.Env)
+	outcome.NoteWithheld(spec.Args, all, spec.Env)
+	return outcome, nil
 }
 
 func (m Manager) supervised(spec CommandSpec, p policy.Policy, workspace string, kind SandboxType) (ExecEnv, error) {

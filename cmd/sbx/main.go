@@ -1,4 +1,6 @@
 // Command sbx runs a command under the operating system's own sandbox.
+//
+//go:debug updatemaxprocs=0
 package main
 
 import (

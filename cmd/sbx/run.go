@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -45,18 +44,20 @@ func (c *runCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	p := settings.Policy
-	env, err := transform.Manager{Launcher: in.launcher, Supervise: true}.Transform(spec, p, c.Workspace)
+	manager := transform.Manager{Launcher: in.launcher, Supervise: true}
+	if !c.JSON {
+		return in.finish(manager.Enter(spec, settings.Policy, c.Workspace))
+	}
+	env, err := manager.Transform(spec, settings.Policy, c.Workspace)
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return c.runForJSON(in, env)
-	}
-	// The helper is this program, so a second start is not needed.
-	outcome := helper.Run(env.Args, env.Env)
-	outcome.NoteWithheld(spec.Args, os.Environ(), env.Env)
-	outcome.Print(os.Stderr)
-	in.exit = outcome.ExitCode
-	return nil
+	return c.runForJSON(in, env)
+}
+
+// finish reports a run as sbx run does.
+func (in *invocation) finish(result transform.Result, err error) error {
+	result.Print(os.Stderr)
+	in.exit = result.ExitCode
+	return err
 }

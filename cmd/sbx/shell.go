@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -30,11 +29,7 @@ func standInFor(program string) string {
 }
 
 // standIn runs a shell in the sandbox. None of args is sbx's own.
-func (in *invocation) standIn(name string, args []string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return fmt.Errorf("find sbx's own binary: %w", err)
-	}
+func (in *invocation) standIn(name string, args []string) (err error) {
 	var shell string
 	switch {
 	case name != prefixName:
@@ -68,17 +63,7 @@ func (in *invocation) standIn(name string, args []string) error {
 		p.Bookkeeping, tidy = prepareBookkeeping(args[len(args)-1])
 		defer tidy()
 	}
-	// Busybox would take the shell's arguments for the helper's.
-	manager := transform.Manager{Launcher: transform.External(self), Supervise: true}
-	env, err := manager.Transform(transform.CommandSpec{Program: shell, Args: args}, p, flags.Workspace)
-	if err != nil {
-		return err
-	}
-	outcome := helper.Run(env.Args, env.Env)
-	outcome.NoteWithheld(args, os.Environ(), env.Env)
-	outcome.Print(os.Stderr)
-	in.exit = outcome.ExitCode
-	return nil
+	return in.finish(transform.Manager{}.Enter(transform.CommandSpec{Program: shell, Args: args}, p, flags.Workspace))
 }
 
 // findShell tries the system's folders first, since PATH may lead back to sbx

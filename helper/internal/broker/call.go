@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,9 @@ import (
 
 // errContinue hands a call back to the kernel, where the floor decides.
 var errContinue = errors.New("continue the call")
+
+// errAnswered ends a call that has had its answer.
+var errAnswered = errors.New("the call has been answered")
 
 // errGone ends a call whose caller has died or been interrupted, before any act.
 var errGone = errors.New("the caller is gone")
@@ -43,6 +47,8 @@ type call struct {
 	*Broker
 	seccomp.Request
 	layer *layer
+	// seat is set while the worker is kept to one processor.
+	seat *atomic.Bool
 	// held are closed before the answer: a program that is still open for
 	// writing here could not be run by the caller.
 	held   []int
@@ -126,7 +132,9 @@ func (c *call) appeal(d *denial) bool {
 
 // answer reports whether the caller was still there.
 func (c *call) answer(value int, err error) bool {
-	if errors.Is(err, errContinue) {
+	if errors.Is(err, errAnswered) {
+		return true
+	} else if errors.Is(err, errContinue) {
 		return c.listener.Continue(c.ID) == nil
 	}
 	errno, ok := errors.AsType[unix.Errno](err)

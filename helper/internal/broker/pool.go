@@ -20,7 +20,10 @@ const (
 	spareWorkers = 4
 	// busyAfter is the number of calls from which tuning for throughput pays.
 	busyAfter = 64
-	restFor   = 2 * time.Millisecond
+	tuneEvery = 128
+	// fewCPUs is the most on which waking a worker on each, for every call, is cheap.
+	fewCPUs = spareWorkers
+	restFor = 2 * time.Millisecond
 )
 
 // pool counts the threads that answer calls.
@@ -29,6 +32,8 @@ type pool struct {
 	// streak counts the latest calls that all came from caller.
 	calls, streak atomic.Int64
 	caller        atomic.Uint32
+	// seats says which processors have a worker kept to them.
+	seats [fewCPUs]atomic.Bool
 }
 
 func (b *Broker) addWorker() {
@@ -86,7 +91,11 @@ func (b *Broker) work() (err error) {
 	}()
 	defer c.closeDiag()
 	defer c.closePidfd()
-	for {
+	defer c.leaveSeat()
+	for served := 1; ; served++ {
+		if served%tuneEvery == 0 {
+			c.tune()
+		}
 		switch err := b.listener.Receive(&c.Request); {
 		case errors.Is(err, unix.ENOENT) && b.listener.Orphaned():
 			return nil
@@ -100,9 +109,51 @@ func (b *Broker) work() (err error) {
 			return err
 		}
 		c.serve()
-		if !b.finished() {
+		if !c.finished() {
 			return nil
 		}
+	}
+}
+
+// tune is what a busy worker does from time to time. All of it only affects speed.
+func (c *call) tune() {
+	// Go's monitor takes the processor from a goroutine that has not yielded for
+	// 10 ms, at every look, and then looks every 20 µs.
+	runtime.Gosched()
+	// A call wakes every worker on the caller's processor, and an answer wakes the
+	// caller on the worker's, so several callers end up sharing one.
+	if c.streak.Load() > busyAfter || c.Floor.TrapReads {
+		c.leaveSeat()
+	} else if c.seat == nil && runtime.NumCPU() <= fewCPUs {
+		c.takeSeat()
+	}
+}
+
+func (c *call) takeSeat() {
+	var all, one unix.CPUSet
+	if unix.SchedGetaffinity(unix.Getpid(), &all) != nil {
+		return
+	}
+	for cpu, seat := 0, 0; seat < min(all.Count(), fewCPUs); cpu++ {
+		if !all.IsSet(cpu) {
+			continue
+		}
+		if c.seats[seat].CompareAndSwap(false, true) {
+			c.seat = &c.seats[seat]
+			one.Set(cpu)
+			_ = unix.SchedSetaffinity(0, &one)
+			return
+		}
+		seat++
+	}
+}
+
+func (c *call) leaveSeat() {
+	var all unix.CPUSet
+	if c.seat != nil && unix.SchedGetaffinity(unix.Getpid(), &all) == nil {
+		_ = unix.SchedSetaffinity(0, &all)
+		c.seat.Store(false)
+		c.seat = nil
 	}
 }
 
@@ -124,15 +175,20 @@ func (b *Broker) received(tid uint32) {
 }
 
 // finished reports whether the worker is still needed.
-func (b *Broker) finished() bool {
-	if b.idle.Load()+b.resting.Load() >= spareWorkers {
+func (c *call) finished() bool {
+	b := c.Broker
+	if b.idle.Load()+b.resting.Load() >= spareWorkers && c.seat == nil {
 		return false
 	}
-	// The kernel wakes every listening thread for each call. While a single
-	// caller keeps one of them busy, the others only look in from time to time.
-	if b.streak.Load() > busyAfter && b.idle.Load() > 0 {
+	// The kernel wakes every listening thread for each call. While a single caller
+	// keeps one of them busy, or each processor has its own, the others only look
+	// in from time to time.
+	spare := func() bool {
+		return b.streak.Load() > busyAfter || c.seat == nil && runtime.NumCPU() <= fewCPUs && b.seats[runtime.NumCPU()-1].Load()
+	}
+	if b.idle.Load() > 0 && spare() {
 		b.resting.Add(1)
-		for seen := int64(0); seen != b.calls.Load() && b.streak.Load() > busyAfter; {
+		for seen := int64(0); seen != b.calls.Load() && spare(); {
 			seen = b.calls.Load()
 			_ = unix.Nanosleep(&unix.Timespec{Nsec: int64(restFor)}, nil)
 		}

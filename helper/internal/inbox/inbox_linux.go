@@ -5,6 +5,7 @@ package inbox
 import (
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -84,6 +85,8 @@ func (in *Inbox) Next(deadline time.Time) (Arrival, bool) {
 
 // Stop stops this process with a stop signal, and returns once it is continued.
 func (in *Inbox) Stop(signal unix.Signal) {
+	runtime.LockOSThread() // so that the signal is taken before the action is put back
+	defer runtime.UnlockOSThread()
 	var ours action
 	setAction(signal, &action{}, &ours)
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), signal)

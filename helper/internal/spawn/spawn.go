@@ -5,6 +5,7 @@ package spawn
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"syscall"
 	"unsafe"
@@ -85,9 +86,10 @@ func Start(c Command) (pid, listener int, err error) {
 }
 
 // Fork starts a child, which puts on all of the jail but its ruleset while the
-// caller goes on. The child is killed when the calling thread ends, so the
-// caller has to stay locked to it.
+// caller goes on. The child is killed when the calling thread ends, so Fork
+// locks the goroutine to it, and the goroutine must not end.
 func Fork(j *Jail) (child *Child, err error) {
+	runtime.LockOSThread()
 	child = &Child{script: script{steps: make([]step, 0, maxSteps)}}
 	s := &child.script
 	s.add("tie the command to the helper", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
