@@ -22,7 +22,7 @@ func (j *job) logged(run func() Outcome) Outcome {
 	if j.logPath, err = policy.AuditPath(j.policy, policy.Host{Workspace: j.workspace, Env: j.env}); err != nil {
 		return refused(err)
 	}
-	if j.log, err = audit.Open(j.logPath, j.policy.Secrets(slices.Concat(j.env, os.Environ()))); err != nil {
+	if j.log, err = audit.Open(j.logPath, j.policy.Secrets(slices.Concat(j.env, j.set, os.Environ()))); err != nil {
 		return refused(err)
 	}
 	complete := j.policy.Confines() && runtime.GOOS == "linux"

@@ -43,7 +43,7 @@ func (j *job) withServices(run func() Outcome) Outcome {
 		return refused(fmt.Errorf("find sbx's own binary: %w: sbx needs /proc mounted", err))
 	}
 	if j.policy.Confines() {
-		if j.scratch, err = NewScratch(j.workspace, j.env); err != nil {
+		if j.scratch, err = NewSessionScratch(j.workspace, j.env); err != nil {
 			return refused(err)
 		}
 		defer scratch.Remove(j.scratch) //nolint:errcheck // a later run sweeps up what is left

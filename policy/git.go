@@ -153,7 +153,11 @@ func (b *builder) protectListedSubmodules(tree string) error {
 // protectStoredSubmodules follows the repository's own records, since an
 // earlier run could have edited .gitmodules.
 func (b *builder) protectStoredSubmodules(dir string) error {
-	entries, err := b.list(b.trace(dir))
+	at := b.trace(dir)
+	if len(at.links) > 0 {
+		return nil // git makes no such link, and an earlier run could point one at /
+	}
+	entries, err := b.list(at)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,9 @@ package proc
 
 import (
 	"fmt"
+	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -159,7 +161,18 @@ func (t *Tree) Signal(signal unix.Signal) {
 // process's: call it until Empty. Only the goroutine that reaps may call it,
 // since an id that it has not reaped cannot be reused.
 func (t *Tree) Kill() {
-	for _, pid := range t.roots() {
+	roots := make(chan []int)
+	go func() {
+		// Listing them takes descriptors, and the command can make the helper use
+		// up all of its own. This thread frees a few in a table of its own.
+		runtime.LockOSThread()
+		var limit unix.Rlimit
+		if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && limit.Cur > 16 {
+			_ = unix.CloseRange(uint(limit.Cur-2), math.MaxUint32, unix.CLOSE_RANGE_UNSHARE) // it usually has some anyway
+		}
+		roots <- t.roots()
+	}()
+	for _, pid := range <-roots {
 		_ = unix.Kill(pid, unix.SIGKILL)
 	}
 }
