@@ -145,7 +145,7 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 		return nil, err
 	}
 	// Room for the usual run: fresh memory is much of what Resolve costs.
-	b.Rules = make([]Rule, 0, 40+100*len(b.homes))
+	b.Rules = make([]Rule, 0, 40+100*len(b.homes)+len(p.Read)+len(p.Write)+len(p.DenyRead)+len(p.DenyWrite))
 	seen := b.tracer
 	b.tracer = make(tracer, 200)
 	maps.Copy(b.tracer, seen)
@@ -249,7 +249,7 @@ func (b *builder) addUserRules() error {
 		{"--deny-write", Protected, p.DenyWrite},
 		{"--deny-read", Hidden, p.DenyRead},
 	} {
-		var rules []Rule
+		rules := make([]Rule, 0, len(list.texts))
 		for _, text := range list.texts {
 			pattern, negated := text, false
 			if list.effect.Denies() {
@@ -261,8 +261,8 @@ func (b *builder) addUserRules() error {
 			}
 			rule := Rule{Effect: list.effect, Source: FromUser, Path: at.path, Glob: glob, Why: list.flag + " " + text}
 			rule.Absent, rule.File = at.absent(), at.err == nil && !at.isDir()
-			for rule.Existing = path.Dir(at.path); !b.trace(rule.Existing).isDir(); {
-				rule.Existing = path.Dir(rule.Existing)
+			if list.effect == Writable {
+				rule.Existing = b.folderAbove(at.path)
 			}
 			switch {
 			case negated:
@@ -306,6 +306,14 @@ func (b *builder) addUserRules() error {
 		b.Sockets = append(b.Sockets, text)
 	}
 	return nil
+}
+
+// folderAbove returns the nearest folder above p that exists.
+func (b *builder) folderAbove(p string) string {
+	for p = path.Dir(p); !b.trace(p).isDir(); {
+		p = path.Dir(p)
+	}
+	return p
 }
 
 // checkRoots refuses to write outside the folders that the user's own file lists.

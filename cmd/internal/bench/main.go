@@ -96,10 +96,7 @@ func (b *bench) contenders(r row, dir string) []contender {
 		{"codex", strings.Fields("codex sandbox -P :workspace --")},
 		{"sandbox-runtime", []string{"srt"}},
 	}
-	if !r.everyPeer {
-		all = all[:3]
-	}
-	return slices.DeleteFunc(all, func(c contender) bool {
+	return slices.DeleteFunc(all[:3+r.peers], func(c contender) bool {
 		if c.name == "bare" || c.name == "sbx" {
 			return false
 		}

@@ -13,8 +13,9 @@ type row struct {
 	flags  []string
 	argv   []string
 	rounds int
-	// everyPeer adds the slow starters.
-	everyPeer bool
+	// peers is how many take part beside bubblewrap: Codex, then sandbox-runtime,
+	// which can write nothing without a settings file.
+	peers int
 }
 
 // project is a git repository, and the shell text that fills it.
@@ -33,6 +34,7 @@ const sources = `for d in $(seq 100); do mkdir -p src/d$d; seq 40000 | split -l 
 
 var (
 	empty = project{"empty", ""}
+	ruled = project{"rules", `{ echo 'deny_write = ['; seq -f '"gen/file%g",' 1000; echo ']'; } >.sbx.toml`}
 	huge  = project{"huge", `for d in $(seq 2000); do mkdir -p src/d$d; (cd src/d$d; seq 100 | xargs touch); done`}
 	tree  = project{"tree", sources + `git add .; git commit -qm files`}
 	balls = project{"tarball", sources + `tar cf src.tar src; rm -r src`}
@@ -65,9 +67,10 @@ var (
 
 var rows = []row{
 	{name: "start of /bin/true", project: empty, argv: []string{"/bin/true"}, rounds: 400},
-	{name: "start, beside every peer", project: empty, argv: []string{"/bin/true"}, rounds: 30, everyPeer: true},
+	{name: "start, beside every peer", project: empty, argv: []string{"/bin/true"}, rounds: 60, peers: 2},
 	{name: "start among 200,000 files", project: huge, argv: []string{"/bin/true"}, rounds: 400},
-	{name: "cold C build", project: inC, needs: "cc", reset: "rm -f *.o prog", argv: sh("make -sj2"), rounds: 15, everyPeer: true},
+	{name: "start with 1,000 rules", project: ruled, argv: []string{"/bin/true"}, rounds: 400},
+	{name: "cold C build", project: inC, needs: "cc", reset: "rm -f *.o prog", argv: sh("make -sj2"), rounds: 15, peers: 1},
 	{name: "cold C build, hiding **/.env", project: inC, needs: "cc", reset: "rm -f *.o prog", flags: hiding, argv: sh("make -sj2"), rounds: 15},
 	{name: "cold Go build", project: inGo, needs: "go", reset: "rm -rf .cold m", argv: sh("GOCACHE=$PWD/.cold go build"), rounds: 5},
 	{name: "Go test suite", project: inGo, needs: "go", argv: sh("GOCACHE=$PWD/.warm go test -count=1 ./..."), rounds: 21},
@@ -75,7 +78,7 @@ var rows = []row{
 	{name: "grep -r, hiding **/.env", project: tree, flags: hiding, argv: sh("! grep -r absent src"), rounds: 15},
 	{name: "git status", project: tree, argv: []string{"git", "status"}, rounds: 31},
 	{name: "find", project: tree, argv: []string{"find", "src"}, rounds: 31},
-	{name: "unpack 10,000 files", project: balls, reset: tidy, argv: sh(unpack), rounds: 11, everyPeer: true},
+	{name: "unpack 10,000 files", project: balls, reset: tidy, argv: sh(unpack), rounds: 11, peers: 1},
 	{name: "unpack, waived", project: balls, reset: tidy, flags: waived, argv: sh(unpack), rounds: 11},
 	{name: "unpack twice at once", project: balls, reset: tidy, argv: sh("(mkdir out2; tar xf src.tar -C out2) & " + unpack + "; wait $!"), rounds: 11},
 	{name: "rm -rf", project: balls, reset: tidy + "; " + unpack, argv: sh("rm -rf out"), rounds: 11},
