@@ -1,8 +1,8 @@
 # Shortcuts only: nothing depends on this file.
 
-# Build the static binary ./sbx.
+# Build the static binaries ./sbx and ./sbx-serve.
 build:
-    CGO_ENABLED=0 go build -trimpath -o sbx ./cmd/sbx
+    CGO_ENABLED=0 go build -trimpath -o . ./cmd/sbx ./cmd/sbx-serve
 
 # Run every test.
 test:
@@ -16,6 +16,11 @@ lint:
 # Time sbx beside no sandbox and the peers on PATH; `just bench -rows start` times the start alone.
 bench *flags: build
     go run ./cmd/internal/bench {{flags}} ./sbx
+
+# Time sessions, the MCP server, connections, the proxy and the library's calls.
+bench-library:
+    go test -p 1 -run '^$' -bench '^Benchmark(Exec|Transform|Approval)$' -benchtime 200x ./cmd/sbx-serve ./transform ./helper/approval
+    go test -run '^$' -bench . -benchtime 3x ./helper/internal/nettest
 
 # Compare other projects' test suites bare and under sbx, test by test (Linux).
 suites *flags: build

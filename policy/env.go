@@ -23,6 +23,24 @@ func (e environ) with(name, value string) environ {
 	return append(e, entry)
 }
 
+// withAll is with for each NAME=VALUE of entries. It leaves e as it is.
+func (e environ) withAll(entries []string) environ {
+	last := make(map[string]int, len(entries))
+	for i, entry := range entries {
+		if name, _, ok := strings.Cut(entry, "="); ok {
+			last[name] = len(e) + i
+		}
+	}
+	all := make(environ, 0, len(e)+len(last))
+	for i, entry := range slices.Concat(e, entries) {
+		name, _, _ := strings.Cut(entry, "=")
+		if at, set := last[name]; set && at == i || !set && i < len(e) {
+			all = append(all, entry)
+		}
+	}
+	return all
+}
+
 // knownNames pass into the sandbox. A * stands for any ending.
 var knownNames = []struct{ why, names string }{
 	{"who and where", "PATH HOME USER LOGNAME SHELL PWD OLDPWD SHLVL HOSTNAME TZ TMPDIR TMP TEMP MANPATH INFOPATH WORKSPACE_DIR " +
@@ -142,16 +160,20 @@ func (p Policy) passes(name string) bool {
 
 // filter keeps the variables that the command may see, and those that also chooses.
 func (p Policy) filter(env []string, also func(name string) bool) environ {
+	passed := make(map[string]bool, len(p.Env)) // an env file can name thousands
+	for _, name := range p.WithoutValues().Env {
+		passed[name] = true
+	}
 	dropGitConfig := slices.ContainsFunc(env, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, gitConfigPrefix) && !p.passes(name) && looksSecret(name, value)
+		return strings.HasPrefix(name, gitConfigPrefix) && !passed[name] && looksSecret(name, value)
 	})
 	open := p.Net && len(p.AllowHosts) == 0
 	kept := make(environ, 0, len(env)+len(toolchains))
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		switch {
-		case p.passes(name), also(name):
+		case passed[name], also(name):
 		case dropGitConfig && strings.HasPrefix(name, gitConfigPrefix):
 			continue // git refuses to start with a part of them
 		case !isKnown(name) && (!open || !slices.Contains(proxyNames, name)), looksSecret(name, value):
@@ -165,12 +187,7 @@ func (p Policy) filter(env []string, also func(name string) bool) environ {
 // HelperEnv returns the part of env that the helper needs, with the values that
 // the policy sets. For a policy that does not confine, that is all of it.
 func (p Policy) HelperEnv(env []string) []string {
-	all := environ(slices.Clone(env))
-	for _, entry := range p.Env {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			all = all.with(name, value)
-		}
-	}
+	all := environ(env).withAll(p.Env)
 	if !p.Confines() {
 		return all
 	}

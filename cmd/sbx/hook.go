@@ -158,7 +158,10 @@ func shellLine(words []string) string {
 			continue
 		}
 		for word != "" {
-			n := strings.IndexAny(word+`\`, `\'`)
+			n := strings.IndexAny(word, `\'`)
+			if n < 0 {
+				n = len(word)
+			}
 			if n == 0 {
 				n = 1
 				line.WriteString(`\` + word[:n])
