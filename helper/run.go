@@ -5,12 +5,22 @@ package helper
 import (
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sbx/sbx/helper/internal/scratch"
 )
+
+// minFiles is the least descriptor limit that a start is tried with.
+const minFiles = 16
 
 // run is the same on every system that has a sandbox. Each supplies the types
 // command and sandbox, with newSandbox, startBare and cannotExecute.
 func (j *job) run() Outcome {
+	// Go's runtime aborts if it finds no descriptor for its poller.
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < minFiles {
+		return refused(fmt.Errorf("too many open files: the limit is %d: raise it with ulimit -n", files.Cur))
+	}
 	// From here on a signal cannot end the helper before it has cleaned up.
 	s, err := newSupervisor(j.policy.Confines(), j.ahead.tree)
 	if err != nil {
