@@ -54,7 +54,7 @@ func read(data []byte, hashSize int) (whole, escapes bool) {
 			return false, escapes
 		}
 		name = append(name[:keep], rest[at:at+end]...)
-		escapes = escapes || improper(string(name))
+		escapes = escapes || improper(string(unseen(name, keep)))
 		if at += end + 1; version != 4 {
 			at = (at + 7) &^ 7
 		}
@@ -87,6 +87,17 @@ func varint(data []byte) (value, size int) {
 		value++
 	}
 	return 0, 0
+}
+
+// unseen returns the end of name that can be improper, if its first keep bytes
+// began a proper name. Checking each name whole would take quadratic time.
+func unseen(name []byte, keep int) []byte {
+	const longest = len("/.git")
+	if keep <= longest {
+		return name
+	}
+	_, parts, _ := bytes.Cut(name[keep-longest:], []byte("/"))
+	return parts
 }
 
 // improper leaves out the empty name, by which a split index refers to its base.

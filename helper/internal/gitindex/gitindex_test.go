@@ -2,6 +2,7 @@ package gitindex
 
 import (
 	"bytes"
+	"encoding/binary"
 	"os"
 	"os/exec"
 	"strings"
@@ -51,6 +52,41 @@ func TestSafe(t *testing.T) {
 				t.Errorf("%s, version %s: an index that cannot be read to its end passes", format, version)
 			}
 		}
+	}
+}
+
+// compressed returns an index of version 4 that has first, and then count
+// entries that each drop some bytes of the name before and add others.
+func compressed(first string, count, drop int, add string) []byte {
+	data := binary.BigEndian.AppendUint32([]byte("DIRC\x00\x00\x00\x04"), uint32(count+1))
+	length := 0
+	entry := func(drop int, add string) {
+		length += len(add) - drop
+		data = binary.BigEndian.AppendUint16(append(data, make([]byte, statSize+20)...), uint16(min(length, lengthMask)))
+		data = append(append(append(data, byte(drop)), add...), 0)
+	}
+	entry(0, first)
+	for range count {
+		entry(drop, add)
+	}
+	return append(data, make([]byte, 20)...)
+}
+
+func TestNamesThatShareAPrefix(t *testing.T) {
+	for name, safe := range map[string]bool{".git": false, "..": false, ".git/x": false, "../x": false, "x.git": true, "long..": true, ".github/x": true} {
+		for _, folder := range []string{"", "a/", "some/folder/"} {
+			whole := folder + name
+			for keep := range len(whole) + 1 {
+				first := whole[:keep] + "Q"
+				if got := Safe(compressed(first, 1, 1, whole[keep:]), 20); got != safe {
+					t.Errorf("%q after %q: safe is %v", whole, first, got)
+				}
+			}
+		}
+	}
+	// These names add up to 100 GB, and sbx cannot end while it checks an index.
+	if !Safe(compressed(strings.Repeat("a/", 1<<19), 100_000, 0, "b"), 20) {
+		t.Error("long proper names are refused")
 	}
 }
 
