@@ -19,7 +19,7 @@ func Learn(args, env []string) Outcome {
 }
 
 // explain puts the denials into the outcome. Only a failed run pays for advice.
-func (j *job) explain(o Outcome, log *report.Log, r *policy.Resolved) Outcome { //nolint:unused // where there is no sandbox
+func (j *job) explain(o Outcome, log *report.Log, r *policy.Resolved) Outcome {
 	o.Workspace = r.Workspace
 	if o.ExitCode == ExitRefused && o.Err != nil || o.ExitCode == 0 && !j.learning {
 		o.Denials, o.Unlisted = log.Denials()

@@ -279,3 +279,14 @@ func Restrict(ruleset int) error {
 	}
 	return ll.LandlockRestrictSelf(ruleset, 0)
 }
+
+// lookalike reports a readable folder that is left out of a listing only because
+// its name differs in case alone from one that leads to a hidden path. It has to
+// be listed too, leaving out skip. Only a listing can find one at no cost.
+func (p *Plan) lookalike(dir string) (skip []string, ok bool) {
+	if _, planned := p.Around[dir]; planned {
+		return nil, false
+	}
+	skip = p.skip[policy.Fold(dir)]
+	return skip, skip != nil && mayRead(p.policy, dir)
+}

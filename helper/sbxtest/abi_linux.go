@@ -7,9 +7,6 @@ import (
 	"github.com/sbx/sbx/landlock"
 )
 
-// ABIVariable holds the Landlock ABI that a prebuilt sbx was capped to.
-const ABIVariable = "SBX_TEST_ABI"
-
 // ABI is the version of Landlock that the sbx under test uses, or 0.
 func ABI() int {
 	abi, _ := landlock.ABI()

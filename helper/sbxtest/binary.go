@@ -17,6 +17,9 @@ import (
 	"testing"
 )
 
+// ABIVariable holds the Landlock ABI that a prebuilt sbx was capped to.
+const ABIVariable = "SBX_TEST_ABI"
+
 // BinaryVariable names a prebuilt sbx, for machines that have no Go.
 const BinaryVariable = "SBX_TEST_BINARY"
 

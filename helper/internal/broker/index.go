@@ -17,7 +17,7 @@ import (
 // takes its place is a checked copy, which the command has no descriptor of.
 
 const (
-	maxIndex = 1 << 30
+	maxIndex = 256 << 20 // about two million files
 	// indexCopy is a name that is guarded as an index is.
 	indexCopy = "sharedindex.sbx"
 )

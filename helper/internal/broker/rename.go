@@ -89,15 +89,15 @@ func failedRename(from, to *end, flags uint, last error) error {
 		return to.found
 	case to.found == nil && flags&unix.RENAME_NOREPLACE != 0:
 		return unix.EEXIST
+	case from.path != to.path && (policy.Within(to.path, from.path) || policy.Within(from.path, to.path) && flags&unix.RENAME_EXCHANGE != 0):
+		return unix.EINVAL
+	case from.path != to.path && policy.Within(from.path, to.path):
+		return unix.ENOTEMPTY
 	case kind(&from.stat) != unix.S_IFDIR && (from.slashes != "" || to.slashes != "" && flags&unix.RENAME_EXCHANGE == 0),
 		flags&unix.RENAME_EXCHANGE != 0 && kind(&to.stat) != unix.S_IFDIR && to.slashes != "":
 		return unix.ENOTDIR
 	case from.path == to.path:
 		return nil
-	case policy.Within(to.path, from.path), policy.Within(from.path, to.path) && flags&unix.RENAME_EXCHANGE != 0:
-		return unix.EINVAL
-	case policy.Within(from.path, to.path):
-		return unix.ENOTEMPTY
 	}
 	return last
 }

@@ -165,3 +165,7 @@ func (g *Guard) Stop(status int) *Exceeded {
 	u, _ := g.meter.measure()
 	return judge(g.limits, u)
 }
+
+func overFileSize(l policy.Limits) *Exceeded {
+	return &Exceeded{"file-size", size(l.FileSize) + " for a file"}
+}

@@ -31,10 +31,6 @@ func overMemory(l policy.Limits) *Exceeded {
 	return &Exceeded{"memory", size(l.Memory) + " of memory"}
 }
 
-func overFileSize(l policy.Limits) *Exceeded {
-	return &Exceeded{"file-size", size(l.FileSize) + " for a file"}
-}
-
 func size(bytes uint64) string {
 	units := "BKMGT"
 	for bytes%1024 == 0 && len(units) > 1 {
