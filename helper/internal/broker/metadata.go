@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -172,18 +173,18 @@ func (c *call) xattrName() (string, error) {
 func (c *call) setxattr(s subject) error {
 	flags := c.int(4)
 	if flags&^(unix.XATTR_CREATE|unix.XATTR_REPLACE) != 0 {
-		return unix.EINVAL
+		return c.badXattr(s, unix.EINVAL)
 	}
 	name, err := c.xattrName()
 	if err != nil {
-		return err
+		return c.badXattr(s, err)
 	}
 	if c.Args[3] > maxXattrValue {
-		return unix.E2BIG
+		return c.badXattr(s, unix.E2BIG)
 	}
 	value := make([]byte, c.Args[3])
 	if err := c.read(c.Args[2], value); err != nil {
-		return err
+		return c.badXattr(s, err)
 	}
 	return c.alter(s, func(f *file) error { return unix.Setxattr(linkTo(f.fd), name, value, flags) })
 }
@@ -191,7 +192,18 @@ func (c *call) setxattr(s subject) error {
 func (c *call) removexattr(s subject) error {
 	name, err := c.xattrName()
 	if err != nil {
-		return err
+		return c.badXattr(s, err)
 	}
 	return c.alter(s, func(f *file) error { return unix.Removexattr(linkTo(f.fd), name) })
+}
+
+// badXattr chooses the error of a call with a bad name or value, whose file may
+// be missing too. Kernels differ in which they look at first, so this one is asked.
+func (c *call) badXattr(s subject, bad error) error {
+	var noName [1]byte
+	_, _, first := unix.Syscall6(uintptr(c.Nr), ^uintptr(0), uintptr(unsafe.Pointer(&noName)), 0, 0, 0, 0)
+	if _, err := c.resolve(s); err != nil && first != unix.ERANGE {
+		return err
+	}
+	return bad
 }
