@@ -8,7 +8,6 @@ import (
 	"math"
 	"net"
 	"net/netip"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -45,9 +44,8 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *he
 	}
 	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
 	box.early, box.jail = early, early.jail
-	ruleset := sync.OnceValues(box.floor.Ruleset)
 	box.jail.Ruleset = func() (int, error) {
-		fd, err := ruleset()
+		fd, err := box.floor.Ruleset()
 		if err != nil {
 			return -1, fmt.Errorf("cannot keep the guarantee files: %w", err)
 		}

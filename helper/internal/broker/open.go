@@ -77,8 +77,10 @@ func (c *call) open(n name, flags int, mode uint32) (int, error) {
 		return 0, err
 	}
 	// A plain read can be done twice, and no one minds that it stays open a moment longer.
-	if st, _ := fstat(fd); !o.writes() && !o.has(unix.O_CREAT) && kind(&st) == unix.S_IFREG && !c.Kernel.Interrupts {
-		return 0, cmp.Or(c.listener.Return(c.ID, fd, o.has(unix.O_CLOEXEC)), errAnswered)
+	if !o.writes() && !o.has(unix.O_CREAT) && !c.Kernel.Interrupts {
+		if st, _ := fstat(fd); kind(&st) == unix.S_IFREG {
+			return 0, cmp.Or(c.listener.Return(c.ID, fd, o.has(unix.O_CLOEXEC)), errAnswered)
+		}
 	}
 	return c.give(fd, o.has(unix.O_CLOEXEC))
 }
