@@ -96,7 +96,9 @@ func (r *Rule) covers(path, folded string) bool {
 		return false
 	}
 	// Folding a class such as [!a-z] narrows it, so the exact reading counts too.
-	return r.Glob == "" || matches(folded, r.folded, Fold(r.Glob)) || matches(path, r.Path, r.Glob)
+	glob := Fold(r.Glob)
+	same := folded == path && r.folded == r.Path && glob == r.Glob
+	return glob == "" || matches(folded, r.folded, glob) || !same && matches(path, r.Path, r.Glob)
 }
 
 // matches reports whether path, or a folder above it, is base joined with glob.

@@ -113,8 +113,12 @@ func (l Listener) Orphaned() bool {
 	return err == nil && fds[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0
 }
 
-// WakeInPlace has caller and broker hand the processor straight to each other,
-// which makes a round trip several times quicker. Before Linux 6.6 it does nothing.
-func (l Listener) WakeInPlace() {
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+// WakeInPlace says whether caller and broker hand the processor straight to each
+// other, which makes a round trip several times quicker. Before Linux 6.6 it does nothing.
+func (l Listener) WakeInPlace(on bool) {
+	var flags uintptr
+	if on {
+		flags = unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP
+	}
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, flags)
 }

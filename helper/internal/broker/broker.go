@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -74,6 +75,8 @@ type Broker struct {
 	// alone by whatever moves a name or changes state that all threads share.
 	names sync.RWMutex
 	umask int
+	// changes counts the calls in which the broker may have changed a name.
+	changes atomic.Uint64
 
 	replays   replays
 	layers    layers
@@ -117,7 +120,7 @@ func standardStreams() (streams []landlock.Stream) {
 func (b *Broker) Start(listener seccomp.Listener) {
 	b.listener = listener
 	if b.Kernel.WakesInPlace {
-		listener.WakeInPlace()
+		listener.WakeInPlace(true)
 	}
 	b.addWorker()
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -65,10 +66,12 @@ type call struct {
 	woken bool
 	// last, if set, is done after the answer.
 	last func()
-	// pidfd is kept from the last call of the thread pidfdOf, if that is not 0.
-	pidfd   int
-	pidfdOf uint32
-	diag    int
+	// began is when the call was received.
+	began time.Time
+	// keepsNames is set by a call that changes nothing but metadata.
+	keepsNames bool
+	memo
+	diag int
 	// lacks are the capabilities that this thread does without, as its last caller did.
 	lacks uint32
 	buf   [unix.PathMax]byte
@@ -95,7 +98,11 @@ const maxQuestions = 16
 // person approves can start over.
 func (c *call) handle() (int, error) {
 	for {
+		c.keepsNames = false
 		value, err := c.dispatch(seccomp.Native().Name(c.Nr))
+		if !errors.Is(err, errContinue) && !c.keepsNames {
+			c.changes.Add(1)
+		}
 		c.release()
 		denied, ok := errors.AsType[*denial](err)
 		if !ok {
@@ -214,27 +221,30 @@ func (c *call) stillWaiting() error {
 // int is an argument that the kernel reads as a C int.
 func (c *call) int(i int) int { return int(int32(c.Args[i])) }
 
-func (c *call) transfer(with func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), addr uint64, data []byte) error {
+func (c *call) transfer(trap uintptr, addr uint64, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
-	n, err := with(int(c.TID), local, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(data)}}, 0)
-	if err == nil && n < len(data) {
+	local, remote := unix.Iovec{Base: &data[0], Len: uint64(len(data))}, unix.RemoteIovec{Base: uintptr(addr), Len: len(data)}
+	// x/sys would put both, and data, on the heap.
+	n, _, errno := unix.Syscall6(trap, uintptr(c.TID), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+	if errno != 0 {
+		return errno
+	} else if int(n) < len(data) {
 		return unix.EFAULT
 	}
-	return err
+	return nil
 }
 
 func (c *call) read(addr uint64, into []byte) error {
-	return c.transfer(unix.ProcessVMReadv, addr, into)
+	return c.transfer(unix.SYS_PROCESS_VM_READV, addr, into)
 }
 
 func (c *call) write(addr uint64, data []byte) error {
 	if err := c.stillWaiting(); err != nil {
 		return err
 	}
-	return c.transfer(unix.ProcessVMWritev, addr, data)
+	return c.transfer(unix.SYS_PROCESS_VM_WRITEV, addr, data)
 }
 
 // bytesOf shows a struct of the kernel's as memory.
@@ -324,13 +334,6 @@ func (c *call) borrow(fd int) (int, error) {
 	}
 	c.pidfd, c.pidfdOf = pidfd, c.TID
 	return c.hold(unix.PidfdGetfd(pidfd, fd, 0))
-}
-
-func (c *call) closePidfd() {
-	if c.pidfdOf != 0 {
-		_ = unix.Close(c.pidfd)
-	}
-	c.pidfdOf = 0
 }
 
 // give hands the caller a descriptor, and returns its number there.

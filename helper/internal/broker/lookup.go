@@ -5,7 +5,6 @@ package broker
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +43,12 @@ func (c *call) start(fd int, path string) (int, error) {
 	c.links, c.viaProc = 0, false
 	if path[0] == '/' {
 		return unix.AT_FDCWD, nil
+	}
+	// A copy is quicker to get, once a caller has come to stay.
+	if fd >= 0 && c.Kernel.ThreadPidfds && !c.Kernel.NoBorrowing && c.streak.Load() > busyAfter {
+		if copied, err := c.borrow(fd); err == nil {
+			return copied, nil
+		}
 	}
 	return c.pin(fd)
 }
@@ -192,7 +197,7 @@ func (c *call) pathOf(fd int) (string, error) {
 // printPath never returns a part of a path. An old kernel with large pages
 // prints more than PATH_MAX, and cuts it to fit without a word.
 func (c *call) printPath(fd int, buf []byte) (string, error) {
-	n, err := unix.Readlinkat(c.ownFDs, strconv.Itoa(fd), buf)
+	n, err := c.readMagic(&c.own, 0, fd, buf)
 	if err != nil {
 		return "", err
 	} else if n == len(buf) {

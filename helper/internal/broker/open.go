@@ -293,7 +293,7 @@ func (o opening) judge(f *file) error {
 	case o.floorCanJudge() && o.Floor.Writes(f.path):
 		return errContinue
 	case o.reads():
-		return o.mayReadProc(f.fd, f.path)
+		return o.mayReadProc(f)
 	}
 	return nil
 }

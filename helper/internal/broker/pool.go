@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,7 +21,7 @@ const (
 	spareWorkers = 4
 	// busyAfter is the number of calls from which tuning for throughput pays.
 	busyAfter = 64
-	tuneEvery = 128
+	tuneEvery = 8 * time.Millisecond
 	// fewCPUs is the most on which waking a worker on each, for every call, is cheap.
 	fewCPUs = spareWorkers
 	restFor = 2 * time.Millisecond
@@ -35,6 +36,8 @@ type pool struct {
 	// seats says which processors have a worker kept to them.
 	seats [fewCPUs]atomic.Bool
 }
+
+func (p *pool) busy() bool { return p.calls.Load() > busyAfter }
 
 func (b *Broker) addWorker() {
 	b.idle.Add(1)
@@ -90,10 +93,11 @@ func (b *Broker) work() (err error) {
 		}
 	}()
 	defer c.closeDiag()
-	defer c.closePidfd()
+	defer c.forget()
 	defer c.leaveSeat()
-	for served := 1; ; served++ {
-		if served%tuneEvery == 0 {
+	for tuned := time.Now(); ; {
+		if c.began.Sub(tuned) > tuneEvery && c.busy() {
+			tuned = c.began
 			c.tune()
 		}
 		switch err := b.listener.Receive(&c.Request); {
@@ -104,6 +108,7 @@ func (b *Broker) work() (err error) {
 		case err != nil:
 			return fmt.Errorf("receive a system call: %w", err)
 		}
+		c.began = time.Now()
 		b.received(c.TID)
 		if err := c.matchCaller(); err != nil {
 			return err
@@ -120,12 +125,17 @@ func (c *call) tune() {
 	// Go's monitor takes the processor from a goroutine that has not yielded for
 	// 10 ms, at every look, and then looks every 20 µs.
 	runtime.Gosched()
-	// A call wakes every worker on the caller's processor, and an answer wakes the
-	// caller on the worker's, so several callers end up sharing one.
-	if c.streak.Load() > busyAfter || c.Floor.TrapReads {
+	// Waking in place moves a worker to its caller's processor and the caller to
+	// the worker's, so several callers end up sharing one. They do better with a
+	// worker kept to each processor, and with the scheduler left to place them.
+	several := c.streak.Load() <= busyAfter && runtime.NumCPU() <= fewCPUs
+	if !several {
 		c.leaveSeat()
-	} else if c.seat == nil && runtime.NumCPU() <= fewCPUs {
+	} else if c.seat == nil {
 		c.takeSeat()
+	}
+	if c.Kernel.WakesInPlace {
+		c.listener.WakeInPlace(!several)
 	}
 }
 
@@ -186,11 +196,16 @@ func (c *call) finished() bool {
 	spare := func() bool {
 		return b.streak.Load() > busyAfter || c.seat == nil && runtime.NumCPU() <= fewCPUs && b.seats[runtime.NumCPU()-1].Load()
 	}
-	if b.idle.Load() > 0 && spare() {
+	var listening int32 = 1
+	if b.Floor.TrapReads && b.streak.Load() > busyAfter {
+		listening = 2 // one that has handed over a descriptor is late for the next call
+	}
+	if b.idle.Load() >= listening && spare() {
 		b.resting.Add(1)
 		for seen := int64(0); seen != b.calls.Load() && spare(); {
 			seen = b.calls.Load()
-			_ = unix.Nanosleep(&unix.Timespec{Nsec: int64(restFor)}, nil)
+			// Any other sleep has Go's scheduler wake several threads each time.
+			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&unix.Timespec{Nsec: int64(restFor)})), 0, 0)
 		}
 		b.resting.Add(-1)
 	}

@@ -66,13 +66,14 @@ func (c *call) readProcLink(link place) (target string, fd int, err error) {
 	return "", -1, nil
 }
 
-// mayReadProc applies to a read that the broker performs. fd is the file, or its folder.
-func (c *call) mayReadProc(fd int, path string) error {
-	if owner, entry := procOwner(path); owner != 0 && !slices.Contains(publicEntries, entry) && !c.inside(owner) {
+// mayReadProc applies to a read that the broker performs. f.fd is the file, or its folder.
+func (c *call) mayReadProc(f *file) error {
+	if owner, entry := procOwner(f.path); owner != 0 && !slices.Contains(publicEntries, entry) && !c.inside(owner) {
 		return unix.EACCES
 	}
 	var fs unix.Statfs_t
-	if !strings.HasPrefix(path, "/proc/") && (unix.Fstatfs(fd, &fs) != nil || fs.Type == unix.PROC_SUPER_MAGIC) {
+	onDisk := unix.Major(f.stat.Dev) != 0
+	if !onDisk && !strings.HasPrefix(f.path, "/proc/") && (unix.Fstatfs(f.fd, &fs) != nil || fs.Type == unix.PROC_SUPER_MAGIC) {
 		return unix.EACCES // a second mount of it, in which the owner cannot be told
 	}
 	return nil

@@ -67,7 +67,7 @@ func (c *call) floorSuffices(dirfd int, path string, follows bool) bool {
 	rest := strings.TrimRight(strings.TrimPrefix(path, "./"), "/")
 	full := rest
 	if path[0] != '/' {
-		n, err := unix.Readlinkat(c.procDir, c.linkOf(dirfd), c.buf[:])
+		n, err := c.readMagic(&c.callers, c.TID, dirfd, c.buf[:])
 		if err != nil {
 			return false
 		}
@@ -77,17 +77,27 @@ func (c *call) floorSuffices(dirfd int, path string, follows bool) bool {
 		return false
 	}
 	dir := full[:max(strings.LastIndexByte(full, '/'), 0)]
-	if !c.Floor.Writes(dir) && !c.inGrantedFolder(dir) && (!follows || full != "/dev/null" || !c.Floor.Writes(full)) {
-		return false
+	if follows && full == "/dev/null" {
+		return c.Floor.Writes(full)
+	}
+	if now := (sureFolder{dir, c.changes.Load(), c.began}); !c.sure.covers(now) {
+		if !c.Floor.Writes(dir) && !c.inGrantedFolder(dir) {
+			return false
+		}
+		// The kernel's own part of the path has no symlink. If something is
+		// missing, the kernel will find the same.
+		if strings.Contains(rest, "/") {
+			if _, err := c.pinPlain(unix.AT_FDCWD, dir, true); err != nil && err != unix.ENOENT {
+				return false
+			}
+		}
+		c.sure = now
 	}
 	if !follows {
-		if full = dir; !strings.Contains(rest, "/") {
-			return true // the kernel's own path has no symlink
-		}
+		return true
 	}
-	// If something is missing, the kernel will find the same.
-	_, err := c.pinPlain(unix.AT_FDCWD, full, true)
-	return err == nil || err == unix.ENOENT
+	st, err := place{dir: unix.AT_FDCWD, name: full}.lstat()
+	return err == unix.ENOENT || err == nil && kind(&st) != unix.S_IFLNK
 }
 
 func (c *call) inGrantedFolder(dir string) bool {

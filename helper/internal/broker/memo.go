@@ -1,0 +1,92 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A program that writes many files asks nearly the same thing each time, and
+// every system call that a worker spares is a twentieth of the round trip.
+
+// magicLink reads one of /proc's links to a descriptor or a working folder. If
+// it is asked for the same one again, it pins the link, which saves looking it
+// up. A pinned link stays with its thread, and tells where it leads now.
+type magicLink struct {
+	tid    uint32
+	number int
+	// pinned is 0 until the link is pinned: the standard streams have the low numbers.
+	pinned int
+}
+
+// readMagic reads the link to a descriptor of tid, or of the broker if that is 0.
+func (c *call) readMagic(link *magicLink, tid uint32, number int, buf []byte) (int, error) {
+	again := link.tid == tid && link.number == number
+	if again && link.pinned != 0 {
+		if n, err := unix.Readlinkat(link.pinned, "", buf); err == nil {
+			return n, nil
+		}
+	}
+	link.forget()
+	link.tid, link.number = tid, number
+	dir, name := c.ownFDs, strconv.Itoa(number)
+	if tid != 0 {
+		dir, name = c.procDir, c.linkOf(number)
+	}
+	if again && c.busy() {
+		if fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+			if link.pinned = fd; fd >= c.ceiling/2 {
+				link.forget()
+			}
+		}
+	}
+	return unix.Readlinkat(dir, name, buf)
+}
+
+func (link *magicLink) forget() {
+	if link.pinned != 0 {
+		_ = unix.Close(link.pinned)
+	}
+	*link = magicLink{}
+}
+
+// sureFor is how long another program's change of a folder may go unnoticed.
+// The floor would then refuse a call that the broker could have performed.
+const sureFor = time.Millisecond
+
+// sureFolder is the last folder in which the floor was found to suffice.
+type sureFolder struct {
+	path string
+	// changes and at are the broker's count of changed names, and the time, before it was.
+	changes uint64
+	at      time.Time
+}
+
+func (s sureFolder) covers(now sureFolder) bool {
+	return s.path == now.path && s.changes == now.changes && now.at.Sub(s.at) < sureFor
+}
+
+// memo is what a worker keeps from one call to the next.
+type memo struct {
+	callers, own magicLink
+	sure         sureFolder
+	// pidfd is that of the thread pidfdOf, if that is not 0.
+	pidfd   int
+	pidfdOf uint32
+}
+
+func (m *memo) closePidfd() {
+	if m.pidfdOf != 0 {
+		_ = unix.Close(m.pidfd)
+	}
+	m.pidfdOf = 0
+}
+
+func (m *memo) forget() {
+	m.callers.forget()
+	m.own.forget()
+	m.closePidfd()
+}
