@@ -48,6 +48,8 @@ type Outcome struct {
 	Unlisted int `json:"unlisted,omitempty"`
 	// Withheld names the variables that a failed command line mentions and did not get.
 	Withheld []string `json:"withheld,omitempty"`
+	// Notice names the services that had ended when the command failed.
+	Notice string `json:"notice,omitempty"`
 	// Workspace is the workspace's real path, if a sandbox was made.
 	Workspace string `json:"workspace,omitempty"`
 }
@@ -75,6 +77,9 @@ func (o Outcome) Print(w io.Writer) {
 	}
 	if o.TimedOut {
 		Say(w, "the command timed out and was ended (allow more time with --timeout)")
+	}
+	if o.Notice != "" {
+		Say(w, o.Notice)
 	}
 	for _, line := range o.explanation() {
 		Say(w, line)

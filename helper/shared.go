@@ -62,8 +62,8 @@ func (j *job) withServices(run func() Outcome) Outcome {
 	defer services.Stop()
 	j.services = services.helpers()
 	o := run()
-	if ended := services.Ended(); ended != "" && o.ExitCode != 0 && j.outcomeFD == "" {
-		Say(os.Stderr, ended)
+	if o.ExitCode != 0 {
+		o.Notice = services.Ended()
 	}
 	return o
 }

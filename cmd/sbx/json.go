@@ -34,6 +34,7 @@ func (f outputFlags) runForJSON(in *invocation, env transform.ExecEnv) error {
 		return outcome.Err
 	}
 	if result.ExitCode != 0 {
+		result.Note(outcome.Notice)
 		result.Note(in.notice)
 	}
 	encoder := json.NewEncoder(os.Stdout)

@@ -41,7 +41,7 @@ func (c *learnCommand) Run(in *invocation) error {
 	outcome := helper.Learn(env.Args, env.Env)
 	outcome.NoteWithheld(spec.Args, os.Environ(), env.Env)
 	in.exit = outcome.ExitCode
-	helper.Outcome{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut}.Print(os.Stderr)
+	helper.Outcome{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut, Notice: outcome.Notice}.Print(os.Stderr)
 	text := propose(outcome)
 	switch {
 	case text == "" && outcome.Err == nil:
