@@ -10,18 +10,18 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-func desk() (approval.Desk, error) {
+func (in *invocation) desk() (approval.Desk, error) {
 	// This is for the message. What stops a command is that it cannot reach the desk.
 	if os.Getenv("SBX_SANDBOX") != "" {
 		return "", errors.New("questions cannot be seen or answered from inside a sandbox: use your own terminal")
 	}
-	return approval.Desk(policy.ApprovalDesk(os.Environ())), nil
+	return approval.Desk(policy.ApprovalDesk(os.Environ())), in.noCommand()
 }
 
 type pendingCommand struct{}
 
-func (*pendingCommand) Run() error {
-	d, err := desk()
+func (*pendingCommand) Run(in *invocation) error {
+	d, err := in.desk()
 	if err != nil {
 		return err
 	}
@@ -38,10 +38,10 @@ type denyCommand struct {
 	ID string `arg:"" help:"The first word of a line of sbx pending."`
 }
 
-func (c *denyCommand) Run() error { return c.answer("denied", approval.Answer{}) }
+func (c *denyCommand) Run(in *invocation) error { return c.answer(in, "denied", approval.Answer{}) }
 
-func (c *denyCommand) answer(done string, a approval.Answer) error {
-	d, err := desk()
+func (c *denyCommand) answer(in *invocation, done string, a approval.Answer) error {
+	d, err := in.desk()
 	if err != nil {
 		return err
 	}
@@ -62,6 +62,6 @@ type approveCommand struct {
 	Once bool `help:"Allow this act alone, not what the question opens for the rest of the run."`
 }
 
-func (c *approveCommand) Run() error {
-	return c.answer("approved", approval.Answer{Approved: true, ForRun: !c.Once})
+func (c *approveCommand) Run(in *invocation) error {
+	return c.answer(in, "approved", approval.Answer{Approved: true, ForRun: !c.Once})
 }

@@ -21,8 +21,8 @@ type cleanCommand struct {
 }
 
 func (c *cleanCommand) Run(in *invocation) error {
-	if len(in.argv) > 0 {
-		return errors.New("clean runs no command: drop what follows --")
+	if err := in.noCommand(); err != nil {
+		return err
 	}
 	caches, err := helper.Caches(os.Environ())
 	if err != nil {

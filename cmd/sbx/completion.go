@@ -16,20 +16,23 @@ type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }
 
-func (c *completionCommand) Run(ctx *kong.Context) error {
+func (c *completionCommand) Run(in *invocation, ctx *kong.Context) error {
 	switch c.Shell {
 	case "bash":
-		return describe(ctx, bashCompletion)
+		return in.describe(ctx, bashCompletion)
 	case "zsh":
-		return describe(ctx, zshCompletion)
+		return in.describe(ctx, zshCompletion)
 	}
-	return describe(ctx, fishCompletion)
+	return in.describe(ctx, fishCompletion)
 }
 
 // describe prints what render makes of the whole grammar, of which ctx has only
 // the subcommand in use. The program is named as it was called, so that a
 // renamed sbx leaves the completions and the page of another "sbx" alone.
-func describe(ctx *kong.Context, render func(*strings.Builder, *kong.Application)) error {
+func (in *invocation) describe(ctx *kong.Context, render func(*strings.Builder, *kong.Application)) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	name := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
 	if shellLine([]string{name}) != name || name[0] == '-' || strings.Contains(name, "=") {
 		return fmt.Errorf("the program's name %q is not a plain word: rename it, with letters, digits and ._- only", name)

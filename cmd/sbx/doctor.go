@@ -49,6 +49,9 @@ type diagnosis struct {
 }
 
 func (c *doctorCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	if c.Inside {
 		return probeInside()
 	}

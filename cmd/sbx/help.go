@@ -33,6 +33,9 @@ type helpCommand struct {
 }
 
 func (c *helpCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	in.fullHelp = len(c.Command) > 0
 	return in.run(append(c.Command, "--help"))
 }

@@ -86,6 +86,9 @@ type hookCommand struct {
 }
 
 func (c *hookCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	d, err := dialectOf(c.Agent)
 	if err != nil {
 		return err

@@ -13,7 +13,9 @@ import (
 
 type manualCommand struct{}
 
-func (*manualCommand) Run(ctx *kong.Context) error { return describe(ctx, manual) }
+func (*manualCommand) Run(in *invocation, ctx *kong.Context) error {
+	return in.describe(ctx, manual)
+}
 
 // page writes man(7) source.
 type page struct{ *strings.Builder }

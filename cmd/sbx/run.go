@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 
@@ -23,6 +24,14 @@ func (f *commandFlags) spec(argv []string) (transform.CommandSpec, error) {
 		return transform.CommandSpec{Program: argv[0], Args: argv[1:]}, nil
 	}
 	return transform.CommandSpec{}, errors.New("name one command: either -- PROG [ARG...] or -c 'SHELL TEXT'")
+}
+
+// noCommand refuses the words after "--", which a subcommand that takes none would drop.
+func (in *invocation) noCommand() error {
+	if len(in.argv) > 0 {
+		return fmt.Errorf("%.40q follows --, and this subcommand takes no command: drop it", in.argv[0])
+	}
+	return nil
 }
 
 type runCommand struct {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,8 +24,8 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(in *invocation) error {
-	if len(in.argv) > 0 {
-		return errors.New("serve takes no command: drop what follows --")
+	if err := in.noCommand(); err != nil {
+		return err
 	}
 	settings, err := c.load(in)
 	if err != nil {

@@ -32,6 +32,9 @@ type setupCommand struct {
 }
 
 func (c *setupCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	for _, recipe := range recipes {
 		if recipe.agent != c.Agent {
 			continue

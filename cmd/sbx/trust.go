@@ -13,7 +13,10 @@ type trustCommand struct {
 	Revoke    bool   `help:"Take the trust back."`
 }
 
-func (c *trustCommand) Run() error {
+func (c *trustCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	project, err := config.FindProject(config.Sources{Workspace: c.Workspace})
 	if err != nil {
 		return err

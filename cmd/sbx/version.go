@@ -8,7 +8,10 @@ import (
 
 type versionCommand struct{}
 
-func (*versionCommand) Run() error {
+func (*versionCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	_, err := fmt.Print(thisBuild())
 	return err
 }
