@@ -58,6 +58,11 @@ const (
 	Processes Guarantee = "processes"
 )
 
+// Waivable lists those guarantees.
+func Waivable() []Guarantee {
+	return []Guarantee{Protect, Metadata, Secrets, Network, Sockets, Processes}
+}
+
 // Policy is what a command is allowed. The zero value is the default
 // workspace-write policy.
 //
@@ -215,7 +220,7 @@ func (p Policy) Validate() error {
 		}
 	}
 	for _, g := range p.Waive {
-		if !slices.Contains([]Guarantee{Protect, Metadata, Secrets, Network, Sockets, Processes}, g) {
+		if !slices.Contains(Waivable(), g) {
 			return invalid("cannot waive %q: name protect, metadata, secrets, network, sockets or processes", string(g))
 		}
 	}

@@ -99,11 +99,11 @@ func offerFor(command *kong.Node, v *kong.Value) (o offer) {
 	case v.Name == "policy":
 		o.words = []string{string(policy.ReadOnly), string(policy.WorkspaceWrite), string(policy.FullAccess)}
 	case v.Name == "waive":
-		for _, g := range []policy.Guarantee{policy.Protect, policy.Metadata, policy.Secrets, policy.Network, policy.Sockets, policy.Processes} {
+		for _, g := range policy.Waivable() {
 			o.words = append(o.words, string(g))
 		}
 	case v.Name == "os":
-		o.words = []string{"linux", "darwin", "windows"}
+		o.words = systems
 	case v.Name == "agent":
 		for _, r := range recipes {
 			if _, err := dialectOf(r.agent); err == nil || command.Name != "hook" {

@@ -13,6 +13,9 @@ import (
 	"github.com/sbx/sbx/transform"
 )
 
+// systems are the values of --os.
+var systems = []string{"linux", "darwin", "windows"}
+
 type transformCommand struct {
 	policyFlags
 	commandFlags
@@ -34,7 +37,7 @@ type printedEnv struct {
 }
 
 func (c *transformCommand) Run(in *invocation) error {
-	if !slices.Contains([]string{"", "linux", "darwin", "windows"}, c.OS) {
+	if c.OS != "" && !slices.Contains(systems, c.OS) {
 		return fmt.Errorf("unknown system %q: use --os linux, darwin or windows", c.OS)
 	}
 	spec, err := c.spec(in.argv)
