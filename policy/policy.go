@@ -77,7 +77,7 @@ type Policy struct {
 	Write []string `json:"-"`
 	Read  []string `json:"read,omitempty"`
 	// DenyWrite protects paths and DenyRead hides them. An entry that starts
-	// with ! is an exception to the globs before it in the same list.
+	// with ! is an exception to the globs before it in the same list, and needs one.
 	DenyWrite []string `json:"deny_write,omitempty"`
 	DenyRead  []string `json:"deny_read,omitempty"`
 	// NoDefaultHidden leaves DenyRead as the only list of hidden files.
@@ -214,6 +214,12 @@ func (p Policy) Validate() error {
 			return invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
 		}
 	}
+	for _, list := range [][]string{p.DenyWrite, p.DenyRead} {
+		i := slices.IndexFunc(list, func(text string) bool { return text[0] == '!' })
+		if i >= 0 && !slices.ContainsFunc(list[:i], IsGlob) {
+			return invalid("exception %.80q follows no glob, and lifts no plain path or default: put it after its glob, or grant the path with --read or --write", list[i])
+		}
+	}
 	for _, entry := range p.Env {
 		if name, _, _ := strings.Cut(entry, "="); name == "" || !utf8.ValidString(name) || strings.ContainsRune(entry, 0) {
 			return invalid("variable name %q is not valid: use --env NAME or --env NAME=VALUE", name)
@@ -233,3 +239,6 @@ func (p Policy) Validate() error {
 	_, err := parseHosts(p.AllowHosts)
 	return cmp.Or(err, p.validateCredentials())
 }
+
+// IsGlob reports whether a path of a Policy can be read as a glob.
+func IsGlob(text string) bool { return strings.ContainsAny(text, "*?[{") }

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sbx/sbx/policy"
@@ -169,18 +168,22 @@ func width(value any) uint64 {
 	return n
 }
 
-// narrowList adds an untrusted list if it can only take access away.
+// narrowList adds of an untrusted list what can only take access away, and reports whether that is all.
 func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) bool {
 	k := run[0].key
 	switch k.narrows {
 	case always:
-		at := len(s[k.name])
-		if slices.ContainsFunc(run, entry.isException) {
-			// An exception lifts the globs before it, which must be the file's own.
+		// An exception lifts the globs before it: a flag's may lift the file's, and the file's only its own.
+		held, kept := s[k.name], withoutIdleExceptions(run)
+		at := len(held)
+		if slices.ContainsFunc(kept, entry.isException) {
 			at = 0
 		}
-		s[k.name] = slices.Insert(s[k.name], at, run...)
-		return true
+		for at > 0 && held[at-1].from.role > projectFile {
+			at--
+		}
+		s[k.name] = slices.Insert(held, at, kept...)
+		return len(kept) == len(run)
 	case asAllowlist:
 		// The proxy would lend these hosts a credential, or the login of the user's own proxy.
 		lends := len(s["credentials"]) > 0 || env.hasProxyLogin()
@@ -191,8 +194,6 @@ func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) boo
 	}
 	return false
 }
-
-func (e entry) isException() bool { return strings.HasPrefix(e.text(), "!") }
 
 // conflict explains a pair of entries that cannot both hold. The policy would
 // refuse them too, but could not say where they were written.

@@ -18,7 +18,7 @@ func (g grant) takesGlob() bool { return g.flag == "--read" || g.flag == "--writ
 
 // text is the value as the flag takes it.
 func (g grant) text() string {
-	if g.takesGlob() && !g.pattern && (strings.ContainsAny(g.value, "*?[{") || !utf8.ValidString(g.value)) {
+	if g.takesGlob() && !g.pattern && (policy.IsGlob(g.value) || !utf8.ValidString(g.value)) {
 		return escape(g.value)
 	}
 	return g.value
