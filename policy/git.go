@@ -54,13 +54,16 @@ func (b *builder) protectRepository(tree string, found origin) error {
 		if err != nil || target == "" {
 			return err
 		}
-		gitDir = b.protect(absolute(target, tree, ""), whyRepository)
+		gitDir = b.protectNamed(tree+"/.git", absolute(target, tree, ""), whyRepository)
+	}
+	if b.protected[gitDir.path+"/HEAD"] && !b.protected[gitDir.path] {
+		return nil // it is no repository, and cannot become one
 	}
 	common := gitDir
 	if target, err := b.readPointer(gitDir.path+"/commondir", ""); err != nil {
 		return err
 	} else if target != "" {
-		common = b.protect(absolute(target, gitDir.path, ""), whyRepository)
+		common = b.protectNamed(gitDir.path+"/commondir", absolute(target, gitDir.path, ""), whyRepository)
 	}
 	b.repositories = append(b.repositories, repository{tree, gitDir.path, common.path, found})
 	if err := b.protectHooks(common.path + "/hooks"); err != nil {
@@ -94,7 +97,7 @@ func (b *builder) userGitConfigs() []string {
 // protectConfig protects a config file, its includes whatever their condition,
 // and the hooks folder that any of them names.
 func (b *builder) protectConfig(file, tree string, depth int) error {
-	b.protectLinked(file, depth > 0)
+	b.protectLinked(file)
 	settings, err := b.readConfig(file)
 	if err != nil {
 		return err
@@ -103,14 +106,16 @@ func (b *builder) protectConfig(file, tree string, depth int) error {
 		switch {
 		case s.Value == "":
 		case s.Section == "core" && s.Key == "hookspath":
-			dir := b.protect(absolute(s.Value, tree, b.home), whyGitRunsIt).path
+			dir := b.protectNamed(file, absolute(s.Value, tree, b.home), whyGitRunsIt).path
 			// Husky's hooks are stubs that run the scripts one folder up.
 			if husky, ok := strings.CutSuffix(dir, "/.husky/_"); ok {
 				b.protect(husky+"/.husky", whyGitRunsIt)
 			}
 			err = b.protectHooks(dir)
-		case (s.Section == "include" || s.Section == "includeif") && s.Key == "path" && depth < maxIncludes:
-			err = b.protectConfig(absolute(s.Value, path.Dir(file), b.home), tree, depth+1)
+		case s.IsInclude() && depth < maxIncludes:
+			included := absolute(s.Value, path.Dir(file), b.home)
+			b.protectNamed(file, included, whyGitRunsIt)
+			err = b.protectConfig(included, tree, depth+1)
 		}
 		if err != nil {
 			return err
@@ -121,16 +126,16 @@ func (b *builder) protectConfig(file, tree string, depth int) error {
 
 // protectLinked protects p unless it is a plain part of a repository, which
 // has one rule for all of it so that one flag can lift that.
-func (b *builder) protectLinked(p string, always bool) trail {
+func (b *builder) protectLinked(p string) trail {
 	at := b.trace(p)
-	if always || len(at.links) > 0 || !b.protected[path.Dir(at.path)] {
+	if len(at.links) > 0 || !b.protected[path.Dir(at.path)] {
 		b.protect(p, whyGitRunsIt)
 	}
 	return at
 }
 
 func (b *builder) protectHooks(dir string) error {
-	entries, err := b.list(b.protectLinked(dir, false))
+	entries, err := b.list(b.protectLinked(dir))
 	for _, entry := range entries {
 		if entry.Type() == fs.ModeSymlink {
 			b.protect(dir+"/"+entry.Name(), whyGitRunsIt)

@@ -145,7 +145,7 @@ func (o *homeOpener) keepGitSettings(file string, depth int) {
 	settings, _ := o.readConfig(file) // what cannot be read opens nothing
 	for _, s := range settings {
 		switch {
-		case (s.Section == "include" || s.Section == "includeif") && s.Key == "path":
+		case s.IsInclude():
 			o.keepGitSettings(absolute(s.Value, path.Dir(file), o.home), depth+1)
 		case s.Section == "core" && (s.Key == "excludesfile" || s.Key == "attributesfile"), s.Section == "commit" && s.Key == "template":
 			if named := o.follow(absolute(s.Value, path.Dir(file), o.home)); named.isFile() {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -112,12 +113,27 @@ func (b *builder) protectTop(top string) error {
 }
 
 // protect protects where p leads, and each symlink on the way.
-func (b *builder) protect(p, why string) trail {
+func (b *builder) protect(p, why string) trail { return b.protectNamed("", p, why) }
+
+// protectNamed is protect for a path that the file pointer names. An earlier
+// run can have left such a file, or a symlink, that leads to the user's work.
+// The denial then has to say what to remove.
+func (b *builder) protectNamed(pointer, p, why string) trail {
 	at := b.trace(p)
 	for _, link := range at.links {
-		b.protectPath(link, why)
+		if b.protectPath(link, why); b.inRoot(link) {
+			pointer = cmp.Or(pointer, link)
+		}
 	}
-	b.protectPath(at.path, why)
+	target := at.path
+	noRepository := why == whyRepository && pointer != "" && path.Base(target) != ".git" && b.lstat(target+"/HEAD").absent()
+	if noRepository && path.Base(pointer) == ".git" && Within(pointer, target) {
+		target += "/HEAD" // without which git takes no folder for a repository
+	}
+	if noRepository || pointer != "" && slices.Contains(b.roots, target) && !slices.Contains(b.userGrants(), target) {
+		why = strings.TrimPrefix(pointer, b.Workspace+"/") + " leads there: remove that if it is not yours"
+	}
+	b.protectPath(target, why)
 	return at
 }
 

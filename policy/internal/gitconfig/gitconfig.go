@@ -10,6 +10,11 @@ import "strings"
 // subsection is left out.
 type Setting struct{ Section, Key, Value string }
 
+// IsInclude reports whether Value names a further config file, under whatever condition.
+func (s Setting) IsInclude() bool {
+	return (s.Section == "include" || s.Section == "includeif") && s.Key == "path"
+}
+
 // Parse returns the settings in order. It skips a line that it cannot read:
 // git refuses such a file, but would obey the rest once the line is repaired.
 func Parse(text string) []Setting {
