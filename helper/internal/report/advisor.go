@@ -102,10 +102,13 @@ func (a *Advisor) groupOf(e event) *group {
 		g.guard = e.guard()
 	}
 	g.guard = cmp.Or(g.guard, e.guard())
-	switch g.hint = hintOf(e.Decision); {
+	g.hint = hintOf(e.Decision)
+	switch worktree := a.forWorktree(e); {
 	case e.Verb() == "write" && systemDenies(e.Request):
 		g.base, g.hint = nil, nil
 		g.first.Why += ", and the file system denies it too"
+	case worktree != nil:
+		g.hint = worktree
 	case e.Flag == "--write" && e.Value == e.Path:
 		g.hint = a.forWrite(e)
 	}
@@ -120,7 +123,7 @@ func (a *Advisor) word(g *group, check bool) Denial {
 	if check && g.first.Path != "" {
 		h = a.complete(h, g.first.Request)
 	}
-	d.More, d.Guarded, d.Allow = g.count-1, g.guard != "", h.words()
+	d.More, d.Guarded, d.Allow = g.count-1, g.guard != "" || slices.Contains(h, grant{flag: "--allow-git"}), h.words()
 	if dir, name := path.Split(d.Target); name == "#" && d.Action == "write" {
 		d.Target = path.Clean(dir) // a file that has no name yet
 	}

@@ -161,6 +161,21 @@ func (c Command) destination(p string) string {
 	return to
 }
 
+// newWorktree returns the folder that git worktree add is to make, or "".
+func (c Command) newWorktree() string {
+	for _, words := range c.simple {
+		if len(words) < 4 || path.Base(words[0].text) != "git" || words[1].text != "worktree" || words[2].text != "add" {
+			continue
+		}
+		for i := 3; i < len(words); i++ {
+			if words[i].path != "" && !slices.Contains([]string{"-b", "-B", "--reason"}, words[i-1].text) {
+				return words[i].path
+			}
+		}
+	}
+	return ""
+}
+
 // Withheld returns the names in env that argv mentions and passed lacks.
 func Withheld(argv, env, passed []string) (names []string) {
 	text := " " + strings.Join(argv, " ") + " "

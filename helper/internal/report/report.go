@@ -27,7 +27,7 @@ type Denial struct {
 	// More counts the further targets that this denial stands for.
 	More   int    `json:"more,omitempty"`
 	Reason string `json:"reason"`
-	// Guarded is set if the target is hidden or protected.
+	// Guarded is set if the target is hidden or protected, or if Allow opens a repository.
 	Guarded bool `json:"guarded,omitempty"`
 	// Allow holds the narrowest flags that would allow it, as arguments, if any would.
 	Allow []string `json:"allow,omitempty"`

@@ -67,6 +67,33 @@ func (a *Advisor) forWrite(e event) hint {
 	return h
 }
 
+// forWorktree returns all that git worktree add needs, if e is one of its steps.
+func (a *Advisor) forWorktree(e event) (h hint) {
+	tree := a.Command.newWorktree()
+	if tree == "" || e.Verb() != "write" || e.Flag == "" {
+		return nil
+	}
+	top, _, inRepository := strings.Cut(e.Path, "/.git/")
+	if !inRepository {
+		top = a.Policy.Workspace
+	}
+	if !inRepository && !policy.Within(e.Path, tree) || !isFile(top+"/.git/HEAD") {
+		return nil
+	}
+	if !a.Policy.Policy.AllowGit {
+		h = hint{{flag: "--allow-git"}}
+	}
+	record := top + "/.git/worktrees/" + path.Base(tree)
+	paths := []string{record + "/gitdir", record + "/commondir", tree + "/.git"}
+	if a.denies(tree) {
+		paths = append(paths, tree)
+	}
+	for _, p := range paths {
+		h = append(h, grant{flag: "--write", value: p})
+	}
+	return h
+}
+
 // writeFor allows op on p. The top of a grant cannot be moved or be a symlink,
 // but what a glob matches can, so that takes a glob for the one name.
 func writeFor(op policy.Op, p string) grant {
