@@ -56,9 +56,10 @@ func (d Denial) Flags(workspace string) string {
 	return strings.Join(words, " ")
 }
 
-// Relative shortens a path in the workspace, which is where flags take it from.
+// Relative shortens a path in the workspace, which is where flags take it from,
+// unless a flag would read its first character as something else.
 func Relative(p, workspace string) string {
-	if rel, ok := strings.CutPrefix(p, workspace+"/"); ok && workspace != "" && rel != "" && !strings.ContainsAny(rel[:1], "~@-") {
+	if rel, ok := strings.CutPrefix(p, workspace+"/"); ok && workspace != "" && rel != "" && !strings.ContainsAny(rel[:1], "~@-!$") {
 		return rel
 	}
 	return p
