@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/sbx/sbx/policy"
 )
 
 // ProjectFile is the name of a project's settings.
@@ -126,7 +128,7 @@ func findProjectFiles(workspace string, env environ) (files []*file, _ error) {
 	for dir, up := workspace, ""; ; up += "../" {
 		f := &file{name: filepath.Join(dir, ProjectFile), role: projectFile, up: up}
 		switch info, err := os.Lstat(f.name); {
-		case absent(err), up != "" && isShared(dir):
+		case absent(err), up != "" && (isShared(dir) || isHomeOrAbove(dir, home, workspace)):
 		case err != nil:
 			return nil, unreadable(f.name, err)
 		default:
@@ -143,6 +145,12 @@ func findProjectFiles(workspace string, env environ) (files []*file, _ error) {
 			return files, nil
 		}
 	}
+}
+
+// isHomeOrAbove is for a home whose name has a symlink in it, where the search did not stop.
+func isHomeOrAbove(dir, home, workspace string) bool {
+	home, err := filepath.EvalSymlinks(home)
+	return err == nil && policy.Within(workspace, home) && policy.Within(home, dir)
 }
 
 // isShared reports whether dir is one like /tmp, where a file could be anyone's.

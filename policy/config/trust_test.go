@@ -167,3 +167,14 @@ func TestAProjectFileMustBeRegular(t *testing.T) {
 		f.must(os.Remove(name))
 	}
 }
+
+func TestTheSearchStopsBelowALinkedHome(t *testing.T) {
+	f := newFixture(t)
+	f.write(ProjectFile, "pids = 1")
+	f.project("cpus = 1")
+	f.Workspace = filepath.Dir(f.write("project/a/b", ""))
+	link := t.TempDir() + "/home"
+	f.must(os.Symlink(f.home, link))
+	f.Env = []string{"HOME=" + link}
+	f.want(policy.Policy{Limits: policy.Limits{CPUs: 1}})
+}
