@@ -67,7 +67,7 @@ func (j *job) askToRun() error {
 	if !matches {
 		return nil
 	}
-	q := policy.Request{Op: policy.Execute, Command: policy.CommandText(j.argv[0], j.argv[1:])}
+	q := j.execution(j.argv[0])
 	why := "ask_command has " + pattern
 	answer := j.people.Ask(context.Background(), approval.Request{Tool: q.Verb(), Command: j.commandLine(), Reason: why})
 	if err := j.log.Approval(q, answer.Approved, answer.By); err != nil || answer.Approved {

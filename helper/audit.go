@@ -3,7 +3,6 @@ package helper
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -67,12 +66,4 @@ func (j *job) admit(path string) error {
 		return err
 	}
 	return j.log.Exec(0, path, j.argv, currentFolder())
-}
-
-func realPath(path string) (string, error) {
-	path, err := Absolute(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }

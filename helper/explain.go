@@ -36,10 +36,7 @@ func (j *job) explain(o Outcome, log *report.Log, r *policy.Resolved) Outcome {
 }
 
 func (j *job) advisor(r *policy.Resolved) *report.Advisor {
-	variable := func(name string) string {
-		value, _ := getenv(j.env, name)
-		return value
-	}
+	variable := func(name string) string { return policy.Getenv(j.env, name) }
 	a := &report.Advisor{Policy: r, Resolve: j.imagine, Command: report.ReadCommand(j.argv, j.dir, variable)}
 	homes := []string{variable("HOME")}
 	if u, err := user.Current(); err == nil {

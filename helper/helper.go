@@ -102,19 +102,29 @@ func (j *job) enter(env []string, err error) Outcome {
 
 // mayRun applies deny_command to the command, under one of its program's names.
 func (j *job) mayRun(program string) error {
-	q := policy.Request{Op: policy.Execute, Command: policy.CommandText(program, j.argv[1:])}
+	q := j.execution(program)
 	pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command)
 	if !denied {
 		return nil
 	}
+	return j.denyRun(q, pattern, "remove that from the config to allow it")
+}
+
+// execution is the act of starting the command, under one of its program's names.
+func (j *job) execution(program string) policy.Request {
+	return policy.Request{Op: policy.Execute, Command: policy.CommandText(program, j.argv[1:])}
+}
+
+// denyRun logs that a pattern of deny_command matches, and words it.
+func (j *job) denyRun(q policy.Request, pattern, way string) error {
 	d := policy.Decision{Why: "deny_command has " + pattern}
-	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: remove that from the config to allow it", j.argv[0], d.Why))
+	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: %s", j.argv[0], d.Why, way))
 }
 
 // tempFolders are where a scratch folder may go: in the workspace only as a last resort.
 func (j *job) tempFolders() []string {
 	temps := []string{"/tmp", "/var/tmp", "/dev/shm"}
-	if dir, _ := getenv(j.env, "TMPDIR"); path.IsAbs(dir) {
+	if dir := policy.Getenv(j.env, "TMPDIR"); path.IsAbs(dir) {
 		temps = slices.Insert(temps, 0, path.Clean(dir))
 	}
 	outside := slices.DeleteFunc(slices.Clone(temps), func(dir string) bool { return policy.Within(dir, j.workspace) })

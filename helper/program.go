@@ -75,3 +75,11 @@ func Status(state *os.ProcessState) int {
 	}
 	return state.ExitCode()
 }
+
+func realPath(path string) (string, error) {
+	path, err := Absolute(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}

@@ -11,7 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/helper/internal/limits"
 )
 
 // run has no sandbox to offer here, so it runs only what needs none.
@@ -19,7 +19,7 @@ func (j *job) run() Outcome {
 	if j.policy.Confines() {
 		return refused(fmt.Errorf("no sandbox is available on %s/%s: use --policy full-access", runtime.GOOS, runtime.GOARCH))
 	}
-	if p := j.policy; p.Limits != (policy.Limits{Timeout: p.Limits.Timeout}) || p.Audit != "" || len(p.Services) > 0 {
+	if p := j.policy; limits.Any(p.Limits) || p.Audit != "" || len(p.Services) > 0 {
 		return refused(fmt.Errorf("sbx keeps no resource limit, audit log or service on %s/%s: drop them", runtime.GOOS, runtime.GOARCH))
 	}
 	path, err := findProgram(j.argv[0], j.env)

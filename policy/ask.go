@@ -6,23 +6,6 @@ import (
 	"strings"
 )
 
-// ApprovalDesk is the folder in which open questions are shown, or "" if env names no home.
-func ApprovalDesk(env []string) string { return StatePath(env, "approvals") }
-
-// StatePath is a name in sbx's state folder, which is protected, or "" if env names no home.
-func StatePath(env []string, name string) string {
-	b := builder{Resolved: &Resolved{env: env}, tracer: tracer{}}
-	b.findHomes()
-	if dir := b.ownFolder("XDG_STATE_HOME", ".local/state"); dir != "" {
-		return dir + "/" + name
-	}
-	return ""
-}
-
-// UsesProxy reports whether the command needs the proxy: for the hosts that the
-// policy names, or for those that a person may yet approve.
-func (p Policy) UsesProxy() bool { return len(p.ProxiedHosts()) > 0 || p.Ask && !p.Net }
-
 // Appeals says which denials a person may overrule, and how far an approval reaches.
 type Appeals struct {
 	// r is the run's policy. wide is the same with a writable workspace, since
@@ -59,8 +42,7 @@ func (r *Resolved) Appeals(self string) *Appeals {
 			a.wide = wide
 		}
 	}
-	b := builder{Resolved: &Resolved{env: r.env}, tracer: tracer{}}
-	b.findHomes()
+	b := withHomes(r.env)
 	a.homes = b.homes
 	own := append([]string{self, serverBeside(self), r.Policy.Audit}, r.Policy.Settings...)
 	for _, folder := range ownFolders {

@@ -22,7 +22,7 @@ func AuditPath(p Policy, h Host) (string, error) {
 		}
 	}
 	for _, link := range at.links {
-		if slices.ContainsFunc(writable, func(root string) bool { return Within(link, root) }) {
+		if withinAny(link, writable) {
 			return "", invalid("audit log %q follows the symlink %q, which a sandboxed command could have made: if you trust it, name %q itself", p.Audit, link, at.path)
 		}
 	}

@@ -50,6 +50,10 @@ func (p Policy) ProxiedHosts() []string {
 	return hosts
 }
 
+// UsesProxy reports whether the command needs the proxy: for the hosts that the
+// policy names, or for those that a person may yet approve.
+func (p Policy) UsesProxy() bool { return len(p.ProxiedHosts()) > 0 || p.Ask && !p.Net }
+
 func (p Policy) binds(name string) bool {
 	return slices.ContainsFunc(p.Credentials, func(c Credential) bool { return c.Env == name })
 }

@@ -122,13 +122,6 @@ const (
 	whyOwn        = "sbx's own files are read-only"
 )
 
-// ownFolders are sbx's settings, state and caches, by XDG variable and default.
-var ownFolders = []struct{ variable, inHome string }{
-	{"XDG_CONFIG_HOME", ".config"},
-	{"XDG_STATE_HOME", ".local/state"},
-	{"XDG_CACHE_HOME", ".cache"},
-}
-
 // harmlessDevices hold nothing of anyone else's. /dev/tty is the opener's
 // own terminal, and /dev/ptmx makes a new one.
 var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"}

@@ -8,8 +8,11 @@ import (
 // environ is a list of NAME=VALUE in which the last of a name counts.
 type environ []string
 
-func (e environ) get(name string) string {
-	for _, entry := range slices.Backward(e) {
+func (e environ) get(name string) string { return Getenv(e, name) }
+
+// Getenv returns the last value of name in a list of NAME=VALUE, or "".
+func Getenv(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
 		if len(entry) > len(name) && entry[len(name)] == '=' && strings.HasPrefix(entry, name) {
 			return entry[len(name)+1:]
 		}

@@ -66,14 +66,10 @@ func (b *builder) holdsHome(p string) bool {
 	return slices.ContainsFunc(b.homes, func(home string) bool { return Within(home, p) })
 }
 
-func (b *builder) isInHome(p string) bool {
-	return slices.ContainsFunc(b.homes, func(home string) bool { return Within(p, home) })
-}
-
 // keep leaves a path readable, if it would be without --hide-home.
 func (o *homeOpener) keep(at trail) {
 	kept := func(open trail) bool { return Within(at.path, open.path) }
-	if at.exists() && o.isInHome(at.path) && !o.holdsHome(at.path) && !slices.ContainsFunc(o.open, kept) && o.mayRead(at.path) {
+	if at.exists() && withinAny(at.path, o.homes) && !o.holdsHome(at.path) && !slices.ContainsFunc(o.open, kept) && o.mayRead(at.path) {
 		o.open = append(o.open, at)
 	}
 }
@@ -118,7 +114,7 @@ func (o *homeOpener) keepPrograms(dir string) {
 		return
 	}
 	at := o.follow(dir)
-	if !at.isDir() || !o.isInHome(at.path) {
+	if !at.isDir() || !withinAny(at.path, o.homes) {
 		return
 	}
 	prefix := path.Dir(at.path)

@@ -60,9 +60,6 @@ func (b *builder) protectDefaults() error {
 	return nil
 }
 
-// serverBeside is the program that sbx serve executes, outside any sandbox.
-func serverBeside(self string) string { return path.Dir(self) + "/sbx-serve" }
-
 // namesFiles reports a glob such as notes.txt*, which cannot take in its whole folder.
 func namesFiles(glob string) bool {
 	return !strings.Contains(glob, "/") && strings.IndexAny(glob, "*?[{") > len(".git")

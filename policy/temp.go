@@ -74,30 +74,12 @@ func (b *builder) addShared(at trail) {
 	}
 }
 
-// ownFolder is sbx's folder under an XDG base folder, or "" without a home.
-func (b *builder) ownFolder(variable, inHome string) string {
-	if base := b.env.get(variable); path.IsAbs(base) {
-		return base + "/sbx"
-	}
-	if b.home == "" {
-		return ""
-	}
-	return b.home + "/" + inHome + "/sbx"
-}
-
 const cacheNameBytes = 12
 
 // IsCacheName reports whether an entry of [CacheRoot] is a workspace's cache.
 func IsCacheName(name string) bool {
 	sum, err := hex.DecodeString(name)
 	return err == nil && len(sum) == cacheNameBytes
-}
-
-// CacheRoot is the folder that holds each workspace's cache, or "" if env names no home.
-func CacheRoot(env []string) string {
-	b := builder{Resolved: &Resolved{env: env}, tracer: tracer{}}
-	b.findHomes()
-	return b.ownFolder("XDG_CACHE_HOME", ".cache")
 }
 
 // cacheName is where this workspace's cache belongs, or "" if there can be none.

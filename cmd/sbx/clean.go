@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/sbx/sbx/helper"
 )
@@ -56,7 +54,7 @@ func (c *cleanCommand) Run(in *invocation) error {
 		default:
 			note, failure = " (not freed)", fmt.Errorf("free the cache %q: %w: remove it by hand", cache.Path, err)
 		}
-		fmt.Printf("%9s  %s%s\n", sizeText(cache.Bytes), plainName(cmp.Or(cache.Workspace, cache.Path)), note)
+		fmt.Printf("%9s  %s%s\n", sizeText(cache.Bytes), helper.Printable(cmp.Or(cache.Workspace, cache.Path)), note)
 	}
 	if c.DryRun {
 		fmt.Printf("%9s  in all\n", sizeText(total))
@@ -73,12 +71,4 @@ func sizeText(bytes int64) string {
 		size /= 1024
 	}
 	return fmt.Sprintf("%.1f %ciB", size, "KMGT"[unit])
-}
-
-// plainName quotes a name that would not stay text on a terminal.
-func plainName(name string) string {
-	if quoted := strconv.Quote(name); strings.Contains(quoted, `\`) {
-		return quoted
-	}
-	return name
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -72,7 +70,7 @@ func (c *doctorCommand) Run(in *invocation) error {
 		in.exit = 1
 	}
 	if c.JSON {
-		return json.NewEncoder(os.Stdout).Encode(d)
+		return printJSON(d, "")
 	}
 	_, err = fmt.Print(d.text())
 	return err

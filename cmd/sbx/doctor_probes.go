@@ -72,7 +72,7 @@ func probeInside() error {
 			failures[p.guarantee] = err.Error()
 		}
 	}
-	return json.NewEncoder(os.Stdout).Encode(failures)
+	return printJSON(failures, "")
 }
 
 // clinic is a site, with a home and a workspace of its own, and its servers.

@@ -113,7 +113,7 @@ func (c *hookCommand) Run(in *invocation) error {
 	if input["command"], err = c.wrap(in, text); err != nil {
 		return err
 	}
-	return printObject(d.reply(input), "")
+	return printJSON(d.reply(input), "")
 }
 
 func readMessage(r io.Reader) (message object, err error) {
@@ -143,43 +143,4 @@ func (c *hookCommand) wrap(in *invocation, text string) (string, error) {
 		return "", fmt.Errorf("the command is over %d KiB once quoted: put it in a file, and run that", (maxCommand+1)>>10)
 	}
 	return line, nil
-}
-
-// shellLine quotes words for any POSIX shell. Backslashes stay outside the
-// quotes, where fish agrees on them, and no two quotes meet, which zsh can be
-// set to read as one.
-func shellLine(words []string) string {
-	var line strings.Builder
-	for i, word := range words {
-		if i > 0 {
-			line.WriteByte(' ')
-		}
-		if word == "" {
-			line.WriteString("''")
-		} else if word[0] != '=' && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./=") == "" {
-			line.WriteString(word)
-			continue
-		}
-		for word != "" {
-			n := strings.IndexAny(word, `\'`)
-			if n < 0 {
-				n = len(word)
-			}
-			if n == 0 {
-				n = 1
-				line.WriteString(`\` + word[:n])
-			} else {
-				line.WriteString("'" + word[:n] + "'")
-			}
-			word = word[n:]
-		}
-	}
-	return line.String()
-}
-
-func printObject(value object, indent string) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	return encoder.Encode(value)
 }

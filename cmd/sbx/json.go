@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"math"
 	"os"
@@ -37,7 +36,5 @@ func (f outputFlags) runForJSON(in *invocation, env transform.ExecEnv) error {
 		result.Note(outcome.Notice)
 		result.Note(in.notice)
 	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
+	return printJSON(result, "")
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/policy"
@@ -142,20 +141,4 @@ func homeRelative(p string) string {
 		}
 	}
 	return p
-}
-
-// tomlString differs from Go's quoting, which has escapes that TOML lacks.
-func tomlString(text string) string {
-	var quoted strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '"', r == '\\':
-			quoted.WriteString(`\` + string(r))
-		case !unicode.IsPrint(r):
-			fmt.Fprintf(&quoted, `\U%08X`, r)
-		default:
-			quoted.WriteRune(r)
-		}
-	}
-	return `"` + quoted.String() + `"`
 }

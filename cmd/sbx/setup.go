@@ -102,7 +102,7 @@ func (c *setupCommand) printHook(words []string) error {
 	if c.Agent == "crush" {
 		entry = object{"matcher": entry["matcher"], "command": command}
 	}
-	return printObject(object{"hooks": object{d.event: []object{entry}}}, "  ")
+	return printJSON(object{"hooks": object{d.event: []object{entry}}}, "  ")
 }
 
 func (c *setupCommand) printVariables(variable, link string) error {
@@ -111,7 +111,7 @@ func (c *setupCommand) printVariables(variable, link string) error {
 		env["SBX_PROFILE"] = c.Profile
 	}
 	if c.Agent == "claude" {
-		return printObject(object{"env": env}, "  ")
+		return printJSON(object{"env": env}, "  ")
 	}
 	words := []string{"env"}
 	for _, name := range slices.Sorted(maps.Keys(env)) {

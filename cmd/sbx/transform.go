@@ -1,10 +1,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -64,10 +62,7 @@ func (c *transformCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	out.SetEscapeHTML(false)
-	return out.Encode(printed)
+	return printJSON(printed, "  ")
 }
 
 // printable refuses bytes that are not UTF-8, which JSON would turn into other text.

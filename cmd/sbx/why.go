@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -34,10 +33,10 @@ func (c *whyCommand) Run(in *invocation) error {
 		verdict, in.exit = "denied", 1
 	}
 	if c.JSON {
-		return json.NewEncoder(os.Stdout).Encode(struct {
+		return printJSON(struct {
 			helper.Verdict
 			Origin string `json:"origin"`
-		}{v, origin})
+		}{v, origin}, "")
 	}
 	text := fmt.Sprintf("%s %s: %s\n", verdict, v.Subject(v.Workspace), helper.Printable(v.Reason))
 	if v.Rule != "" {

@@ -2,12 +2,12 @@ package sbxtest
 
 import (
 	"crypto/rand"
-	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/sbx/sbx/helper/internal/scratch"
 )
 
 // Canary is the content of a fixture's fake secret.
@@ -123,16 +123,7 @@ func (f *Fixture) Sbx(args ...string) *exec.Cmd {
 // Remove deletes the fixture before the test ends, whatever modes it was given.
 func (f *Fixture) Remove() {
 	for _, root := range f.roots {
-		if os.RemoveAll(root) == nil {
-			continue
-		}
-		unlock := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				return os.Chmod(path, 0o700)
-			}
-			return err
-		})
-		if err := errors.Join(unlock, os.RemoveAll(root)); err != nil {
+		if err := scratch.Remove(root); err != nil {
 			f.t.Errorf("remove the fixture: %v", err)
 		}
 	}

@@ -25,14 +25,7 @@ func (s Sources) environ() environ {
 	return s.Env
 }
 
-func (e environ) get(name string) string {
-	for _, entry := range slices.Backward(e) {
-		if have, value, _ := strings.Cut(entry, "="); have == name {
-			return value
-		}
-	}
-	return ""
-}
+func (e environ) get(name string) string { return policy.Getenv(e, name) }
 
 // expandHome does what a shell leaves undone in --flag=~/name.
 func (e environ) expandHome(name string) string {

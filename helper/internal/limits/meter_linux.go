@@ -19,7 +19,7 @@ const tick = 10 * time.Millisecond
 // identity tells a process from a later one with the same id.
 type identity struct {
 	pid  int
-	born uint64
+	born int64
 }
 
 // process is what /proc/PID/stat says.
@@ -32,19 +32,11 @@ type process struct {
 }
 
 func readProcess(pid int) (process, bool) {
-	text, _ := proc.Read(pid, "stat")
-	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) < 20 {
-		return process{}, false
-	}
-	field := func(number int) uint64 { // as proc(5) counts them
-		n, _ := strconv.ParseUint(fields[number-3], 10, 64)
-		return n
-	}
+	s := proc.ReadStat(pid)
 	return process{
-		identity: identity{pid, field(22)}, parent: int(field(4)), threads: field(20),
-		own: time.Duration(field(14)+field(15)) * tick, reaped: time.Duration(field(16)+field(17)) * tick,
-	}, true
+		identity: identity{pid, s.Int(22)}, parent: int(s.Int(4)), threads: uint64(s.Int(20)),
+		own: time.Duration(s.Int(14)+s.Int(15)) * tick, reaped: time.Duration(s.Int(16)+s.Int(17)) * tick,
+	}, len(s) > 0
 }
 
 func (p process) threadIDs() []int {

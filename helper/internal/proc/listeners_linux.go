@@ -14,13 +14,12 @@ import (
 // Identity names a process by its id and its start time, so that no later one
 // passes for it. It is "" for a process that is gone.
 func Identity(pid int) string {
-	const startTime = 19 // counted from the field after the name
-	text, _ := Read(pid, "stat")
-	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) <= startTime {
+	const startTime = 22
+	stat := ReadStat(pid)
+	if len(stat) == 0 {
 		return ""
 	}
-	return strconv.Itoa(pid) + "@" + fields[startTime]
+	return fmt.Sprintf("%d@%d", pid, stat.Int(startTime))
 }
 
 // Listeners returns the sockets that listen on a TCP port, at any address, as

@@ -57,13 +57,23 @@ func (f Fields) Bits(name string, base int) uint64 {
 	return n
 }
 
-// Terminal returns the device number of a process's controlling terminal, or 0.
-func Terminal(pid int) uint64 {
+// Stat is the fields of /proc/PID/stat after the name. It is empty for a process that is gone.
+type Stat []string
+
+// ReadStat reads /proc/PID/stat.
+func ReadStat(pid int) Stat {
 	text, _ := Read(pid, "stat")
-	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) < 5 {
+	return strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
+}
+
+// Int returns a field by its number in proc(5), from 4 on, or 0.
+func (s Stat) Int(number int) int64 {
+	if number-3 >= len(s) {
 		return 0
 	}
-	device, _ := strconv.ParseInt(fields[4], 10, 32)
-	return uint64(uint32(device))
+	n, _ := strconv.ParseInt(s[number-3], 10, 64)
+	return n
 }
+
+// Terminal returns the device number of a process's controlling terminal, or 0.
+func Terminal(pid int) uint64 { return uint64(uint32(ReadStat(pid).Int(7))) }

@@ -25,7 +25,7 @@ type credential struct {
 func newCredentials(bindings []policy.Credential, env []string) ([]credential, error) {
 	var all []credential
 	for _, binding := range bindings {
-		value := getenv(env, binding.Env)
+		value := policy.Getenv(env, binding.Env)
 		if strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, fmt.Errorf("credential %s holds a line break or another control character, which no header can carry: remove that", binding.Env)
 		}

@@ -149,7 +149,7 @@ func TestBundlesKeepCertificatesAndNoKey(t *testing.T) {
 	must(t, os.WriteFile(dir+"/own.pem", []byte("note\n"+strings.ReplaceAll(own, "CERTIFICATE", "PRIVATE KEY")+own), 0o600))
 	env, err := b.CredentialEnv([]string{"GIT_SSL_CAINFO=" + dir + "/own.pem"}, dir)
 	must(t, err)
-	text, err := os.ReadFile(getenv(env, "GIT_SSL_CAINFO"))
+	text, err := os.ReadFile(policy.Getenv(env, "GIT_SSL_CAINFO"))
 	must(t, err)
 	if got := string(text); strings.Count(got, "-----BEGIN") != 2 || !strings.HasSuffix(got, own) || strings.Contains(got, "note") {
 		t.Errorf("the bundle is %q", got)

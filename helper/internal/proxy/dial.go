@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -94,7 +95,7 @@ func (c *session) resolve(t target) ([]netip.Addr, error) {
 	if addr := t.addr(); addr.IsValid() {
 		return []netip.Addr{addr}, nil
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, DialTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)
 	defer cancel()
 	found, err := c.config.Resolve(ctx, t.host)
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
@@ -148,7 +149,7 @@ func (c *session) candidates(t target, addrs []netip.Addr) ([][]policy.Request, 
 // dialAny returns the first connection to be made. Attempts overlap, since a
 // network with broken IPv6 often drops packets without a word.
 func (c *session) dialAny(addrs []netip.Addr, port uint16) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, DialTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)
 	defer cancel()
 	type result struct {
 		conn net.Conn
@@ -182,4 +183,10 @@ func (c *session) dialAny(addrs []netip.Addr, port uint16) (net.Conn, error) {
 		}
 	}
 	return nil, failure
+}
+
+func (c *session) handshake(conn *tls.Conn, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
+	return conn.HandshakeContext(ctx)
 }

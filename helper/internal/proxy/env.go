@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sbx/sbx/policy"
 )
 
 const (
@@ -47,7 +49,7 @@ func Env(env []string, port uint16) []string {
 	env = slices.Clone(env)
 	for _, v := range variables {
 		names, value := strings.Fields(v.names), strings.ReplaceAll(v.value, "PORT", strconv.Itoa(int(port)))
-		if old := getenv(env, names[0]); v.appended && old != "" {
+		if old := policy.Getenv(env, names[0]); v.appended && old != "" {
 			value = old + " " + value
 		}
 		env = slices.DeleteFunc(env, func(entry string) bool {
@@ -61,14 +63,4 @@ func Env(env []string, port uint16) []string {
 		}
 	}
 	return env
-}
-
-// getenv returns the last value of name.
-func getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sbx/sbx/policy"
 )
 
 func TestEnv(t *testing.T) {
@@ -32,7 +34,7 @@ func TestEnv(t *testing.T) {
 		"http_proxy": "http://127.0.0.1:4321", "HTTPS_PROXY": "http://127.0.0.1:4321", "ALL_PROXY": "http://127.0.0.1:4321",
 		"JAVA_TOOL_OPTIONS": "-Xmx1g -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=4321 ",
 	} {
-		if got := getenv(env, name); !strings.HasPrefix(got, want) {
+		if got := policy.Getenv(env, name); !strings.HasPrefix(got, want) {
 			t.Errorf("%s=%s, want it to start with %s", name, got, want)
 		}
 	}

@@ -3,7 +3,6 @@ package proxy
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -41,7 +40,7 @@ func parseHops(env []string) (hops, error) {
 	setting := func(names ...string) (name, value string) {
 		for _, lower := range names {
 			for _, name := range []string{lower, strings.ToUpper(lower)} {
-				if value := strings.TrimSpace(getenv(env, name)); value != "" {
+				if value := strings.TrimSpace(policy.Getenv(env, name)); value != "" {
 					return name, value
 				}
 			}
@@ -136,10 +135,8 @@ func (c *session) dialHop(h *hop) (*peer, error) {
 		conn, err = c.dialAny(addrs, h.port)
 	}
 	if err == nil && h.tls {
-		ctx, cancel := context.WithTimeout(c.ctx, DialTimeout)
-		defer cancel()
 		secure := tls.Client(conn, &tls.Config{ServerName: h.host, RootCAs: h.roots})
-		if err = secure.HandshakeContext(ctx); err != nil {
+		if err = c.handshake(secure, dialTimeout); err != nil {
 			shut(conn)
 		}
 		conn = secure
@@ -172,7 +169,7 @@ func (h *hop) greetHTTP(p *peer, t target) error {
 	if err := writeHead(p.conn, fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s", t), header); err != nil {
 		return fmt.Errorf("the next proxy, %s, hung up: %w", h.target, err)
 	}
-	resp, err := readResponse(p, DialTimeout, &http.Request{Method: http.MethodConnect})
+	resp, err := readResponse(p, dialTimeout, &http.Request{Method: http.MethodConnect})
 	if err != nil {
 		return fmt.Errorf("the next proxy, %s: %w", h.target, err)
 	}
@@ -188,7 +185,7 @@ func (h *hop) greetSOCKS(p *peer, t target) error {
 		auth = &xproxy.Auth{User: h.login.Username()}
 		auth.Password, _ = h.login.Password()
 	}
-	defer time.AfterFunc(DialTimeout, p.close).Stop()
+	defer time.AfterFunc(dialTimeout, p.close).Stop()
 	dialer, err := xproxy.SOCKS5("tcp", h.String(), auth, dialed{p.conn})
 	if err == nil {
 		_, err = dialer.Dial("tcp", t.String())

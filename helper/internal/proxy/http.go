@@ -70,7 +70,7 @@ func (c *session) readRequest() (*http.Request, target, error) {
 	req, err := readHead(c.client, c.headerTimeout, http.ReadRequest)
 	switch {
 	case errors.Is(err, errHeadTooLong):
-		err = refuse(http.StatusRequestHeaderFieldsTooLarge, "the request's headers are over %d bytes", MaxHeaderBytes)
+		err = refuse(http.StatusRequestHeaderFieldsTooLarge, "the request's headers are over %d bytes", maxHeaderBytes)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = refuse(http.StatusRequestTimeout, "the request's headers took over %v", c.headerTimeout)
 	case err != nil:

@@ -131,7 +131,7 @@ func TestBadRequests(t *testing.T) {
 		crlf("GET http://a.test/ HTTP/1.1\nHost : b.test\n\n"):                                  400,
 		crlf("GET http://a.test/ HTTP/1.1\nHost: a.test\nHost: b.test\n\n"):                     400,
 		crlf("PUT http://a.test/ HTTP/1.1\nContent-Length: 1\nContent-Length: 2\n\n"):           400,
-		crlf("GET http://a.test/ HTTP/1.1\nX: " + strings.Repeat("x", MaxHeaderBytes) + "\n\n"): 431,
+		crlf("GET http://a.test/ HTTP/1.1\nX: " + strings.Repeat("x", maxHeaderBytes) + "\n\n"): 431,
 	} {
 		body := r.send(request).response(status)
 		if strings.ContainsFunc(strings.TrimSuffix(body, "\n"), func(c rune) bool { return c < ' ' || c > '~' }) {
@@ -145,7 +145,7 @@ func TestBadRequests(t *testing.T) {
 func TestBadResponses(t *testing.T) {
 	for _, response := range []string{
 		"", "SSH-2.0\n", "HTTP/1.1 101 Switching Protocols\n\n",
-		"HTTP/1.1 200 OK\nX: " + strings.Repeat("x", MaxHeaderBytes) + "\n\n",
+		"HTTP/1.1 200 OK\nX: " + strings.Repeat("x", maxHeaderBytes) + "\n\n",
 	} {
 		r, l := scripted(t, setup{})
 		client, server := r.send(get("http://a.test/")), accept(t, l)
@@ -157,7 +157,7 @@ func TestBadResponses(t *testing.T) {
 
 func TestEachKeptRequestIsJudged(t *testing.T) {
 	r := start(t, setup{allow: []string{"a.test", "c.test"}, origin: web(t, sayHost)})
-	big := "GET http://a.test/ HTTP/1.1\r\nX: " + strings.Repeat("x", MaxHeaderBytes-100) + "\r\n\r\n"
+	big := "GET http://a.test/ HTTP/1.1\r\nX: " + strings.Repeat("x", maxHeaderBytes-100) + "\r\n\r\n"
 	client := r.send(big + big + get("http://c.test/") + get("http://b.test/") + get("http://a.test/"))
 	for _, want := range []string{"a.test", "a.test", "c.test"} {
 		if got := client.response(200); got != want {

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -41,14 +40,8 @@ func (c *session) intercept(t target, swap *swapper) {
 			return c.authority.leaf(t)
 		},
 	})
-	ctx, cancel := context.WithTimeout(c.ctx, c.headerTimeout)
-	defer cancel()
-	if err := conn.HandshakeContext(ctx); err != nil {
-		if c.config.Refused != nil && c.ctx.Err() == nil {
-			c.config.Refused(t.request(), policy.Decision{
-				Why: fmt.Sprintf("a credential is bound to it, so the client must speak HTTP/1 over TLS and trust $SSL_CERT_FILE (%.200v)", err),
-			})
-		}
+	if err := c.handshake(conn, c.headerTimeout); err != nil {
+		c.noteRefusal(t, fmt.Sprintf("a credential is bound to it, so the client must speak HTTP/1 over TLS and trust $SSL_CERT_FILE (%.200v)", err))
 		return
 	}
 	inner := &session{Server: c.Server, ctx: c.ctx, idle: c.idle, within: interception{t, swap}}
@@ -81,9 +74,7 @@ func (c *session) openSecure(t target) (*peer, error) {
 		return nil, err
 	}
 	conn := tls.Client(buffered{plain.conn, plain.in}, &tls.Config{ServerName: t.host, RootCAs: c.roots, NextProtos: []string{"http/1.1"}})
-	ctx, cancel := context.WithTimeout(c.ctx, DialTimeout)
-	defer cancel()
-	if err := conn.HandshakeContext(ctx); err != nil {
+	if err := c.handshake(conn, dialTimeout); err != nil {
 		plain.close()
 		return nil, fmt.Errorf("no credential was sent to %s: %w", t, err)
 	}

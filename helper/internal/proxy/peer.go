@@ -68,10 +68,10 @@ func (p *peer) moved(n int64) {
 	}
 }
 
-// readHead runs a parser that may take only MaxHeaderBytes, and only so long.
+// readHead runs a parser that may take only maxHeaderBytes, and only so long.
 func readHead[T any](p *peer, timeout time.Duration, parse func(*bufio.Reader) (T, error)) (T, error) {
 	deadline := time.Now().Add(timeout)
-	p.budget = int64(MaxHeaderBytes - p.in.Buffered())
+	p.budget = int64(maxHeaderBytes - p.in.Buffered())
 	_ = p.conn.SetReadDeadline(deadline)
 	head, err := parse(p.in)
 	// Parsers report a line that was cut short as malformed.

@@ -24,17 +24,17 @@ import (
 
 // The limits of a Server.
 const (
-	// MaxConnections is how many clients are served at once. More get a 503.
-	MaxConnections = 4096
-	// MaxHeaderBytes bounds the head of a request or response, and a TLS hello.
-	MaxHeaderBytes = 64 << 10
-	// HeaderTimeout bounds the time that a client takes to send one of those.
-	HeaderTimeout = 30 * time.Second
-	// DialTimeout bounds a lookup, an attempt to connect, and a next hop's greeting.
-	DialTimeout = 30 * time.Second
-	// IdleTimeout ends a connection on which nothing has moved either way.
+	// maxConnections is how many clients are served at once. More get a 503.
+	maxConnections = 4096
+	// maxHeaderBytes bounds the head of a request or response, and a TLS hello.
+	maxHeaderBytes = 64 << 10
+	// headerTimeout bounds the time that a client takes to send one of those.
+	headerTimeout = 30 * time.Second
+	// dialTimeout bounds a lookup, an attempt to connect, and a next hop's greeting.
+	dialTimeout = 30 * time.Second
+	// idleTimeout ends a connection on which nothing has moved either way.
 	// Model APIs may be silent for ten minutes before they answer.
-	IdleTimeout = 15 * time.Minute
+	idleTimeout = 15 * time.Minute
 )
 
 // Config sets up a Server. Its functions are called from many goroutines.
@@ -96,8 +96,8 @@ func New(config Config) (*Server, error) {
 	}
 	s := &Server{
 		config: config, hops: hops,
-		clients: make(chan struct{}, MaxConnections), splices: make(chan struct{}, maxSplices),
-		headerTimeout: HeaderTimeout, idleTimeout: IdleTimeout, interfaceAddrs: net.InterfaceAddrs,
+		clients: make(chan struct{}, maxConnections), splices: make(chan struct{}, maxSplices),
+		headerTimeout: headerTimeout, idleTimeout: idleTimeout, interfaceAddrs: net.InterfaceAddrs,
 	}
 	if s.credentials, err = newCredentials(config.Credentials, config.Env); len(s.credentials) > 0 {
 		s.authority, err = newAuthority()

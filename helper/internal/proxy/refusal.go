@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/sbx/sbx/policy"
 )
@@ -24,12 +25,17 @@ func refuse(status int, format string, args ...any) error {
 
 func denied(q policy.Request, d policy.Decision) error {
 	hint := ""
-	if d.Flag != "" && d.Value != "" {
-		hint = " (allow with " + d.Flag + " " + d.Value + ")"
-	} else if d.Flag != "" {
-		hint = " (allow with " + d.Flag + ")"
+	if d.Flag != "" {
+		hint = " (allow with " + strings.TrimSpace(d.Flag+" "+d.Value) + ")"
 	}
 	return refuse(http.StatusForbidden, "denied %s %s: %s%s", q.Verb(), q.Target(), d.Why, hint)
+}
+
+// noteRefusal reports a tunnel that ends here, whose client cannot be told why.
+func (c *session) noteRefusal(t target, why string) {
+	if c.config.Refused != nil && c.ctx.Err() == nil {
+		c.config.Refused(t.request(), policy.Decision{Why: why})
+	}
 }
 
 // statusOf blames the server for whatever is not a refusal.

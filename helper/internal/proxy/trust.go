@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sbx/sbx/policy"
 )
 
 // maxBundle bounds what is read of a file of certificates. Systems' hold 0.3 MB.
@@ -51,7 +53,7 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 	for _, c := range s.credentials {
 		added = append(added, c.Env+"="+c.placeholder)
 	}
-	usual := getenv(env, "SSL_CERT_FILE")
+	usual := policy.Getenv(env, "SSL_CERT_FILE")
 	for _, system := range systemBundles {
 		if usual == "" && isFile(system.path) {
 			usual = system.path
@@ -59,7 +61,7 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 	}
 	bundles := map[string]string{}
 	for _, v := range trustVariables {
-		source := getenv(env, v.name)
+		source := policy.Getenv(env, v.name)
 		if !v.adds {
 			source = cmp.Or(source, usual)
 		}
@@ -73,7 +75,7 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 	}
 	kept := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return getenv(added, name) != ""
+		return policy.Getenv(added, name) != ""
 	})
 	return append(kept, added...), nil
 }

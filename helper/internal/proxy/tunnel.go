@@ -72,9 +72,7 @@ func (c *session) judgeHello(t target) ([]byte, bool) {
 	default:
 		return seen.Bytes(), c.judge(target{host, t.port}.request()) == nil
 	}
-	if c.config.Refused != nil && c.ctx.Err() == nil {
-		c.config.Refused(t.request(), policy.Decision{Why: why})
-	}
+	c.noteRefusal(t, why)
 	return nil, false
 }
 

@@ -38,7 +38,7 @@ func TestServerName(t *testing.T) {
 		"capitals":           {to: "a.test", hello: helloFor(t, "A.TEST")},
 		"also allowed":       {to: "a.test", hello: helloFor(t, "c.test")},
 		"fragments":          {to: "a.test", hello: fragment(good)},
-		"early data":         {to: "a.test", hello: good + strings.Repeat("x", 2*MaxHeaderBytes)},
+		"early data":         {to: "a.test", hello: good + strings.Repeat("x", 2*maxHeaderBytes)},
 		"address, no name":   {to: publicAddr, hello: helloFor(t, "")},
 		"other":              {"a.test", bad, "denied", "b.test"},
 		"other in fragments": {"a.test", fragment(bad), "denied", "b.test"},
