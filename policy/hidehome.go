@@ -66,14 +66,10 @@ func (b *builder) holdsHome(p string) bool {
 	return slices.ContainsFunc(b.homes, func(home string) bool { return Within(home, p) })
 }
 
-func (b *builder) isInHome(p string) bool {
-	return slices.ContainsFunc(b.homes, func(home string) bool { return Within(p, home) })
-}
-
 // keep leaves a path readable, if it would be without --hide-home.
 func (o *homeOpener) keep(at trail) {
 	kept := func(open trail) bool { return Within(at.path, open.path) }
-	if at.exists() && o.isInHome(at.path) && !o.holdsHome(at.path) && !slices.ContainsFunc(o.open, kept) && o.mayRead(at.path) {
+	if at.exists() && withinAny(at.path, o.homes) && !o.holdsHome(at.path) && !slices.ContainsFunc(o.open, kept) && o.mayRead(at.path) {
 		o.open = append(o.open, at)
 	}
 }
@@ -118,7 +114,7 @@ func (o *homeOpener) keepPrograms(dir string) {
 		return
 	}
 	at := o.follow(dir)
-	if !at.isDir() || !o.isInHome(at.path) {
+	if !at.isDir() || !withinAny(at.path, o.homes) {
 		return
 	}
 	prefix := path.Dir(at.path)
@@ -145,7 +141,7 @@ func (o *homeOpener) keepGitSettings(file string, depth int) {
 	settings, _ := o.readConfig(file) // what cannot be read opens nothing
 	for _, s := range settings {
 		switch {
-		case (s.Section == "include" || s.Section == "includeif") && s.Key == "path":
+		case s.IsInclude():
 			o.keepGitSettings(absolute(s.Value, path.Dir(file), o.home), depth+1)
 		case s.Section == "core" && (s.Key == "excludesfile" || s.Key == "attributesfile"), s.Section == "commit" && s.Key == "template":
 			if named := o.follow(absolute(s.Value, path.Dir(file), o.home)); named.isFile() {

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -49,6 +47,9 @@ type diagnosis struct {
 }
 
 func (c *doctorCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	if c.Inside {
 		return probeInside()
 	}
@@ -69,7 +70,7 @@ func (c *doctorCommand) Run(in *invocation) error {
 		in.exit = 1
 	}
 	if c.JSON {
-		return json.NewEncoder(os.Stdout).Encode(d)
+		return printJSON(d, "")
 	}
 	_, err = fmt.Print(d.text())
 	return err

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/policy"
@@ -41,7 +40,7 @@ func (c *learnCommand) Run(in *invocation) error {
 	outcome := helper.Learn(env.Args, env.Env)
 	outcome.NoteWithheld(spec.Args, os.Environ(), env.Env)
 	in.exit = outcome.ExitCode
-	helper.Outcome{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut}.Print(os.Stderr)
+	helper.Outcome{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut, Notice: outcome.Notice}.Print(os.Stderr)
 	text := propose(outcome)
 	switch {
 	case text == "" && outcome.Err == nil:
@@ -142,20 +141,4 @@ func homeRelative(p string) string {
 		}
 	}
 	return p
-}
-
-// tomlString differs from Go's quoting, which has escapes that TOML lacks.
-func tomlString(text string) string {
-	var quoted strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '"', r == '\\':
-			quoted.WriteString(`\` + string(r))
-		case !unicode.IsPrint(r):
-			fmt.Fprintf(&quoted, `\U%08X`, r)
-		default:
-			quoted.WriteRune(r)
-		}
-	}
-	return `"` + quoted.String() + `"`
 }

@@ -32,6 +32,9 @@ type setupCommand struct {
 }
 
 func (c *setupCommand) Run(in *invocation) error {
+	if err := in.noCommand(); err != nil {
+		return err
+	}
 	for _, recipe := range recipes {
 		if recipe.agent != c.Agent {
 			continue
@@ -99,7 +102,7 @@ func (c *setupCommand) printHook(words []string) error {
 	if c.Agent == "crush" {
 		entry = object{"matcher": entry["matcher"], "command": command}
 	}
-	return printObject(object{"hooks": object{d.event: []object{entry}}}, "  ")
+	return printJSON(object{"hooks": object{d.event: []object{entry}}}, "  ")
 }
 
 func (c *setupCommand) printVariables(variable, link string) error {
@@ -108,7 +111,7 @@ func (c *setupCommand) printVariables(variable, link string) error {
 		env["SBX_PROFILE"] = c.Profile
 	}
 	if c.Agent == "claude" {
-		return printObject(object{"env": env}, "  ")
+		return printJSON(object{"env": env}, "  ")
 	}
 	words := []string{"env"}
 	for _, name := range slices.Sorted(maps.Keys(env)) {

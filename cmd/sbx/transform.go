@@ -1,10 +1,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,6 +10,9 @@ import (
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/transform"
 )
+
+// systems are the values of --os.
+var systems = []string{"linux", "darwin", "windows"}
 
 type transformCommand struct {
 	policyFlags
@@ -34,7 +35,7 @@ type printedEnv struct {
 }
 
 func (c *transformCommand) Run(in *invocation) error {
-	if !slices.Contains([]string{"", "linux", "darwin", "windows"}, c.OS) {
+	if c.OS != "" && !slices.Contains(systems, c.OS) {
 		return fmt.Errorf("unknown system %q: use --os linux, darwin or windows", c.OS)
 	}
 	spec, err := c.spec(in.argv)
@@ -61,10 +62,7 @@ func (c *transformCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	out.SetEscapeHTML(false)
-	return out.Encode(printed)
+	return printJSON(printed, "  ")
 }
 
 // printable refuses bytes that are not UTF-8, which JSON would turn into other text.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/sbx/sbx/policy"
 )
 
 // ProjectFile is the name of a project's settings.
@@ -23,14 +25,7 @@ func (s Sources) environ() environ {
 	return s.Env
 }
 
-func (e environ) get(name string) string {
-	for _, entry := range slices.Backward(e) {
-		if have, value, _ := strings.Cut(entry, "="); have == name {
-			return value
-		}
-	}
-	return ""
-}
+func (e environ) get(name string) string { return policy.Getenv(e, name) }
 
 // expandHome does what a shell leaves undone in --flag=~/name.
 func (e environ) expandHome(name string) string {
@@ -126,7 +121,7 @@ func findProjectFiles(workspace string, env environ) (files []*file, _ error) {
 	for dir, up := workspace, ""; ; up += "../" {
 		f := &file{name: filepath.Join(dir, ProjectFile), role: projectFile, up: up}
 		switch info, err := os.Lstat(f.name); {
-		case absent(err), up != "" && isShared(dir):
+		case absent(err), up != "" && (isShared(dir) || isHomeOrAbove(dir, home, workspace)):
 		case err != nil:
 			return nil, unreadable(f.name, err)
 		default:
@@ -143,6 +138,12 @@ func findProjectFiles(workspace string, env environ) (files []*file, _ error) {
 			return files, nil
 		}
 	}
+}
+
+// isHomeOrAbove is for a home whose name has a symlink in it, where the search did not stop.
+func isHomeOrAbove(dir, home, workspace string) bool {
+	home, err := filepath.EvalSymlinks(home)
+	return err == nil && policy.Within(workspace, home) && policy.Within(home, dir)
 }
 
 // isShared reports whether dir is one like /tmp, where a file could be anyone's.
