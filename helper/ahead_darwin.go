@@ -8,7 +8,7 @@ import (
 // ahead is empty here: sandbox-exec takes the whole profile at once.
 type ahead struct{ tree *proc.Tree }
 
-func (*ahead) make(*policy.Resolved)                {}
+func (*ahead) make(*job, *policy.Resolved)          {}
+func (*ahead) resolved(*job) *policy.Resolved       { return nil }
 func (*ahead) headStart(p policy.Policy) *headStart { return newHeadStart(p) }
 func (*ahead) abandon()                             {}
-func (*ahead) offer(*sandbox)                       {}

@@ -25,13 +25,18 @@ type ahead struct {
 	dir   os.FileInfo
 	block []string
 
-	// ruleset was built from floor, when its paths led to what survey lists.
-	ruleset int
-	floor   *landlock.Plan
-	survey  []byte
+	// policy was resolved with env, workspace and scratch, and ruleset
+	// built from floor while its paths led to what survey lists.
+	// current is the policy that they may serve.
+	env                []string
+	workspace, scratch string
+	policy, current    *policy.Resolved
+	ruleset            int
+	floor              *landlock.Plan
+	survey             []byte
 }
 
-func (a *ahead) make(r *policy.Resolved) {
+func (a *ahead) make(j *job, r *policy.Resolved) {
 	var err error
 	if a.tree, err = proc.NewTree(true); err != nil || unix.Chdir(r.Workspace) != nil {
 		return
@@ -41,11 +46,40 @@ func (a *ahead) make(r *policy.Resolved) {
 	if <-a.early.forked; a.early.err != nil {
 		return
 	}
-	floor := landlock.NewPlan(r, a.early.kernel.abi)
-	a.survey = survey(&floor)
-	if a.ruleset, err = floor.Ruleset(); err == nil {
-		a.floor = &floor
+	a.floor = new(landlock.NewPlan(r, a.early.kernel.abi))
+	a.policy, a.env, a.workspace, a.scratch, a.survey = r, j.env, j.workspace, j.scratch, survey(a.floor)
+	if a.ruleset, err = a.floor.Ruleset(); err != nil || !a.unchanged() {
+		a.policy = nil
 	}
+}
+
+// unchanged shares the looking between two processors.
+func (a *ahead) unchanged() bool {
+	same := make(chan bool, 1)
+	go func() { same <- slices.Equal(a.survey, survey(a.floor)) }()
+	return a.policy.Unchanged() && <-same
+}
+
+// resolved returns what resolving the job's policy would, or nil.
+func (a *ahead) resolved(j *job) *policy.Resolved {
+	if a.policy == nil || a.workspace != j.workspace || a.scratch != j.scratch || !slices.Equal(a.env, j.env) {
+		return nil
+	}
+	r := *a.policy
+	r.Policy.Limits = j.policy.Limits // no rule depends on them
+	if reflect.DeepEqual(r.Policy, j.policy) && a.unchanged() {
+		a.current = &r
+	}
+	return a.current
+}
+
+// floorOf returns the floor of r, and the way to its ruleset.
+func (a *ahead) floorOf(r *policy.Resolved, abi int) (*landlock.Plan, func() (int, error)) {
+	if r == a.current {
+		return a.floor, func() (int, error) { return a.ruleset, nil }
+	}
+	floor := landlock.NewPlan(r, abi)
+	return &floor, floor.Ruleset
 }
 
 func (a *ahead) headStart(p policy.Policy) *headStart {
@@ -62,14 +96,6 @@ func (a *ahead) abandon() {
 	if a.early != nil {
 		a.early.abandon()
 	}
-}
-
-// offer gives box the ruleset, which is the longest part of a start.
-func (a *ahead) offer(box *sandbox) {
-	if a.floor == nil || !reflect.DeepEqual(*a.floor, box.floor) || !slices.Equal(a.survey, survey(a.floor)) {
-		return
-	}
-	box.jail.Ruleset = func() (int, error) { return box.complete(a.ruleset), nil }
 }
 
 // survey lists the inodes that a floor's rules would be put on. A ruleset keeps
@@ -100,7 +126,5 @@ func survey(floor *landlock.Plan) (listing []byte) {
 		}
 		note(&st)
 	}
-	// A mount puts another inode behind a name, and no listing shows it.
-	mounts, _ := proc.Read(os.Getpid(), "mounts")
-	return append(listing, mounts...)
+	return listing
 }

@@ -90,14 +90,18 @@ func (j *job) enter(env []string, err error) Outcome {
 		return refused(errors.New("sbx must not run setuid or setgid: remove those bits from its binary"))
 	}
 	j.dir, _ = Absolute(".") // only hints use it
-	// It is never nil, which os/exec would take for this process's.
-	j.env = slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
+	j.env = withoutBusybox(env)
 	return j.logged(func() Outcome {
 		if err := j.mayRun(j.argv[0]); err != nil {
 			return refused(err)
 		}
 		return j.asking(func() Outcome { return j.withServices(j.run) })
 	})
+}
+
+// withoutBusybox is never nil, which os/exec would take for this process's environment.
+func withoutBusybox(env []string) []string {
+	return slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
 }
 
 // mayRun applies deny_command to the command, under one of its program's names.

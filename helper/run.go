@@ -47,9 +47,8 @@ func (j *job) run() Outcome {
 			return refused(err)
 		}
 	}
-	box, err := newSandbox(r, j.env, s, early)
+	box, err := newSandbox(r, j.env, s, early, &j.ahead)
 	if err == nil {
-		j.ahead.offer(box)
 		err = box.reach(j.services)
 	}
 	if err != nil {

@@ -23,7 +23,7 @@ type sandbox struct {
 	monitor monitor
 }
 
-func newSandbox(r *policy.Resolved, helperEnv []string, _ *supervisor, _ *headStart) (box *sandbox, err error) {
+func newSandbox(r *policy.Resolved, helperEnv []string, _ *supervisor, _ *headStart, _ *ahead) (box *sandbox, err error) {
 	if err := checkSeatbelt(r.Policy); err != nil {
 		return nil, err
 	}

@@ -36,16 +36,17 @@ type sandbox struct {
 	early   *headStart
 }
 
-func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *headStart) (*sandbox, error) {
+func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *headStart, made *ahead) (*sandbox, error) {
 	<-early.probed
 	k, err := early.kernel, early.err
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
 	}
-	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
+	floor, ruleset := made.floorOf(r, k.abi)
+	box := &sandbox{policy: r, floor: *floor, env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
 	box.early, box.jail = early, early.jail
 	box.jail.Ruleset = func() (int, error) {
-		fd, err := box.floor.Ruleset()
+		fd, err := ruleset()
 		if err != nil {
 			return -1, fmt.Errorf("cannot keep the guarantee files: %w", err)
 		}
@@ -120,7 +121,7 @@ func (box *sandbox) features() (features seccomp.Feature) {
 		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork() && !box.kernel.NoBorrowing},
 		{seccomp.NoBorrowing, box.kernel.NoBorrowing},
 		{seccomp.Nested, box.kernel.outer != nil},
-		{seccomp.TrapExec, len(p.DenyCommands) > 0 || p.Audit != "" || box.floor.TrapReads},
+		{seccomp.TrapExec, broker.WatchesPrograms(box.policy) || box.floor.TrapReads},
 		{seccomp.GPU, p.AllowGPU},
 		{seccomp.OpenNetwork, box.policy.OpenNetwork()},
 		{seccomp.NoIPSockets, p.Seccomp.NoIPSockets},

@@ -107,9 +107,12 @@ func (j *job) resolveShared() (*policy.Resolved, error) {
 func (j *job) bindShared() (*policy.Resolved, error) {
 	// Commands can remove the folder, and put something else in its place.
 	_ = os.Mkdir(j.scratch, 0o700)
-	r, err := j.bind()
-	if err != nil {
-		return nil, err
+	r := j.ahead.resolved(j)
+	if r == nil {
+		var err error
+		if r, err = j.bind(j.scratch); err != nil {
+			return nil, err
+		}
 	}
 	var st syscall.Stat_t
 	if syscall.Lstat(j.scratch, &st) != nil || st.Mode&syscall.S_IFMT != syscall.S_IFDIR || int(st.Uid) != os.Geteuid() ||
@@ -118,19 +121,6 @@ func (j *job) bindShared() (*policy.Resolved, error) {
 	}
 	scratch.Hold(j.scratch)
 	return r, nil
-}
-
-func (j *job) bind() (*policy.Resolved, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, fmt.Errorf("find sbx's own binary: %w: sbx needs /proc mounted", err)
-	}
-	host := policy.Host{Workspace: j.workspace, Env: j.env, Self: self, Scratch: j.scratch}
-	r, err := policy.Resolve(j.policy, host)
-	if host.NoCache = err == nil && r.Cache != "" && !usableFolder(r.Cache); host.NoCache {
-		return policy.Resolve(j.policy, host)
-	}
-	return r, err
 }
 
 // withSet returns the command's environment with the variables of its Order.
@@ -151,7 +141,10 @@ func (j *job) rehearse(channel *os.File) {
 	text, _ := json.Marshal(Order{Args: j.argv}.wire(""))
 	_ = json.Unmarshal(text, new(wireOrder))
 	_, _ = json.Marshal(Outcome{})
-	if r, err := j.bind(); err == nil {
-		j.ahead.make(r)
+	if !j.policy.Confines() {
+		return
+	}
+	if r, err := j.bind(j.scratch); err == nil {
+		j.ahead.make(j, r)
 	}
 }

@@ -63,8 +63,8 @@ type Order struct {
 	prepare bool
 }
 
-// Standby is a helper that has started and waits for its one command. It resolves
-// the policy anew when that comes, so waiting makes nothing stale. It ends,
+// Standby is a helper that has started and waits for its one command. It looks
+// at the machine anew when that comes, so waiting makes nothing stale. It ends,
 // with its command, when this process does.
 type Standby struct {
 	crew *Crew

@@ -26,7 +26,7 @@ func (j *job) standBy(channel *os.File, env []string) Outcome {
 	// The host sees the streams end without waiting for this process to.
 	defer closeAll([]*os.File{os.Stdout, os.Stderr})
 	defer j.ahead.abandon()
-	j.env, j.scratch = env, j.standing
+	j.env, j.scratch = withoutBusybox(env), j.standing
 	j.rehearse(channel)
 	var o wireOrder
 	if err := json.NewDecoder(channel).Decode(&o); err != nil {

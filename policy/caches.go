@@ -157,13 +157,13 @@ func (t *toolSetup) planSharing() {
 	if len(t.link)+len(t.extra) == 0 && !lock.isFile() {
 		return
 	}
-	stamp := strconv.AppendInt([]byte(t.user.path), t.user.changed, 36)
+	stamp := strconv.AppendInt([]byte(t.user.path), t.changedAt(t.user.path), 36)
 	stamp = strconv.AppendInt(stamp, lock.changed, 36)
 	for _, name := range t.changes {
-		stamp = strconv.AppendInt(stamp, t.lstat(t.user.path+"/"+name).changed, 36)
+		stamp = strconv.AppendInt(stamp, t.changedAt(t.user.path+"/"+name), 36)
 	}
 	for _, p := range t.watched {
-		stamp = strconv.AppendInt(stamp, t.lstat(p).changed, 36)
+		stamp = strconv.AppendInt(stamp, t.changedAt(p), 36)
 	}
 	for _, item := range t.extra {
 		stamp = append(append(stamp, item.Link...), item.Text...)

@@ -120,7 +120,7 @@ func (r *Resolved) Decide(q Request) Decision {
 func (r *Resolved) ruleFor(p string, silent Effect) *Rule {
 	folded := Fold(p)
 	for i := len(r.Rules) - 1; i >= 0; i-- {
-		if rule := &r.Rules[i]; rule.Effect != silent && rule.covers(p, folded) {
+		if rule := &r.Rules[i]; rule.near(folded) && rule.Effect != silent && rule.covers(p, folded) {
 			return rule
 		}
 	}
@@ -208,25 +208,24 @@ func (r *Rule) beneath(foldedDir string) bool {
 // DeniesBeneath reports whether a protected or hidden path could lie inside dir.
 func (r *Resolved) DeniesBeneath(dir string) bool {
 	folded := Fold(dir)
-	return r.GlobBeneath(dir) || r.anyDeny(func(rule *Rule) bool { return rule.beneath(folded) })
-}
-
-func (r *Resolved) anyDeny(matches func(*Rule) bool) bool {
 	for i := range r.Rules {
-		if r.Rules[i].Effect.Denies() && matches(&r.Rules[i]) {
+		if rule := &r.Rules[i]; rule.Effect.Denies() && rule.beneath(folded) {
 			return true
 		}
 	}
-	return false
+	return r.GlobBeneath(dir)
 }
 
 // GlobBeneath reports whether a glob could match inside dir. If so, moving dir
 // has to be judged by all that it holds.
 func (r *Resolved) GlobBeneath(dir string) bool {
-	folded := Fold(dir)
-	return r.anyDeny(func(rule *Rule) bool {
-		return rule.Glob != "" && (Within(folded, rule.folded) || Within(rule.folded, folded))
-	})
+	// Denying globs have the highest rank.
+	for i := len(r.Rules) - 1; i >= 0 && r.Rules[i].rank() == globRank; i-- {
+		if base, folded := r.Rules[i].folded, Fold(dir); Within(folded, base) || Within(base, folded) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Resolved) decideAddress(q Request) Decision {

@@ -3,12 +3,9 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path"
 	"strings"
-	"syscall"
 
 	"github.com/sbx/sbx/policy/internal/gitconfig"
 )
@@ -201,7 +198,7 @@ func (b *builder) list(dir trail) ([]fs.DirEntry, error) {
 	if err := b.countRead(); err != nil {
 		return nil, err
 	}
-	return os.ReadDir(dir.path)
+	return b.readDir(dir.path)
 }
 
 func (b *builder) countRead() error {
@@ -243,16 +240,11 @@ func (b *builder) readGitFile(file string) (string, error) {
 	if err := b.countRead(); err != nil {
 		return "", err
 	}
-	f, err := os.OpenFile(at.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	text, err := b.readFile(at.path, maxGitFile+1)
 	if errors.Is(err, fs.ErrPermission) && !b.inRoot(at.path) {
 		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxGitFile+1))
-	if len(data) > maxGitFile {
+	} else if len(text) > maxGitFile {
 		return "", fmt.Errorf("%q is larger than 1 MiB", file)
 	}
-	return string(data), err
+	return text, err
 }

@@ -29,7 +29,7 @@ func IsGPU(p string) bool {
 
 func (b *builder) addGPUs() {
 	for _, device := range gpuDevices {
-		found, _ := filepath.Glob(device.pattern) // likewise
+		found, _ := observe(b, func() ([]string, error) { return filepath.Glob(device.pattern) }, slices.Equal) // likewise
 		for _, p := range found {
 			if at := b.trace(p); at.path == p && at.mode&fs.ModeCharDevice != 0 {
 				b.add(Rule{Effect: Writable, Source: FromDevices, Path: p, Why: "--allow-gpu"})

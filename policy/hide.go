@@ -2,7 +2,6 @@ package policy
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ func (b *builder) hideDefaults() {
 	for _, list := range hiddenOnSystem[b.host.OS] {
 		for _, p := range list.paths {
 			at := b.trace(p)
-			b.hide(at, list.why, at.absent() || !at.isDir() && !readable(at.path))
+			b.hide(at, list.why, at.absent() || !at.isDir() && !b.isReadable(at.path))
 		}
 	}
 }
@@ -54,7 +53,7 @@ func (b *builder) hideLinkedFiles(dir string) {
 		return
 	}
 	// A folder that the user cannot list has no links to find.
-	entries, _ := os.ReadDir(dir)
+	entries, _ := b.readDir(dir)
 	for _, entry := range entries {
 		if entry.Type() != fs.ModeSymlink {
 			continue

@@ -2,7 +2,7 @@ package policy
 
 import (
 	"fmt"
-	"os"
+	"math"
 	"path"
 	"runtime"
 	"slices"
@@ -22,11 +22,11 @@ func (b *builder) addMountAliases() error {
 	if b.host.OS != "linux" || runtime.GOOS != "linux" {
 		return nil
 	}
-	text, err := os.ReadFile("/proc/self/mountinfo")
+	text, err := b.readFile("/proc/self/mountinfo", math.MaxInt64)
 	if err != nil {
 		return fmt.Errorf("cannot list the mounts: %w: sbx needs /proc mounted", err)
 	}
-	b.alias(parseMounts(string(text)))
+	b.alias(parseMounts(text))
 	return nil
 }
 

@@ -31,7 +31,7 @@ type node struct {
 }
 
 func (n node) absent() bool {
-	return errors.Is(n.err, fs.ErrNotExist) || errors.Is(n.err, syscall.ENOTDIR)
+	return n.err == syscall.ENOENT || errors.Is(n.err, fs.ErrNotExist) || errors.Is(n.err, syscall.ENOTDIR)
 }
 
 func (n node) isDir() bool { return n.err == nil && n.mode.IsDir() }
@@ -46,22 +46,43 @@ type tracer map[string]node
 
 func (t tracer) lstat(p string) node {
 	n, ok := t[p]
-	if ok {
-		return n
+	if !ok {
+		n = lookAndRead(p)
+		t[p] = n
 	}
-	if n = lookAt(p); n.mode&fs.ModeSymlink != 0 {
+	return n
+}
+
+func lookAndRead(p string) node {
+	n := lookAt(p)
+	if n.mode&fs.ModeSymlink != 0 {
 		n.target, n.err = os.Readlink(p)
 	}
-	t[p] = n
 	return n
 }
 
 // trace follows the absolute path p. Past a name that cannot be looked at, the
 // rest is kept as written, so that a rule can cover what does not exist yet.
-func (t tracer) trace(p string) trail {
+func (t tracer) trace(p string) trail { return t.traceFrom("/", p) }
+
+// trace skips the steps to the workspace or the home folder, where most paths lie.
+func (b *builder) trace(p string) trail {
+	for _, known := range [...]string{b.Workspace, b.home} {
+		if known != "" && len(p) > len(known) && Within(p, known) {
+			return b.traceFrom(known, p)
+		}
+	}
+	return b.tracer.trace(p)
+}
+
+// traceFrom is trace for a path that starts with dir, which is the result of one.
+func (t tracer) traceFrom(dir, whole string) trail {
 	root := node{mode: fs.ModeDir}
-	at := trail{path: "/", node: root}
-	for whole := p; p != ""; {
+	at := trail{path: dir, node: root}
+	if dir != "/" {
+		at.node = t.lstat(dir)
+	}
+	for p := strings.TrimPrefix(whole, dir); p != ""; {
 		var name string
 		name, p, _ = strings.Cut(p, "/")
 		switch name {
@@ -125,7 +146,7 @@ func (b *builder) locate(text string) (at trail, glob string, err error) {
 		return at, "", invalid("cannot expand %q: only ~ and ~/ work, and they need $HOME; give the full path", text)
 	}
 	at = b.trace(absolute(text, b.Workspace, b.home))
-	if !strings.ContainsAny(text, "*?[{") || at.err == nil && !strings.ContainsAny(text, "*?") {
+	if !IsGlob(text) || at.err == nil && !strings.ContainsAny(text, "*?") {
 		return at, "", nil
 	}
 	base, glob := doublestar.SplitPattern(strings.TrimRight(text, "/"))

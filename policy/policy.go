@@ -77,7 +77,7 @@ type Policy struct {
 	Write []string `json:"-"`
 	Read  []string `json:"read,omitempty"`
 	// DenyWrite protects paths and DenyRead hides them. An entry that starts
-	// with ! is an exception to the globs before it in the same list, and needs one.
+	// with ! is an exception to the globs before it in the same list.
 	DenyWrite []string `json:"deny_write,omitempty"`
 	DenyRead  []string `json:"deny_read,omitempty"`
 	// NoDefaultHidden leaves DenyRead as the only list of hidden files.
@@ -208,16 +208,12 @@ func (p Policy) Validate() error {
 	default:
 		return invalid("unknown policy %q: use read-only, workspace-write or full-access", string(p.Mode))
 	}
-	for _, text := range slices.Concat(p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, p.Bookkeeping, []string{cmp.Or(p.Audit, "-")}) {
-		// JSON would turn stray bytes into another path's name.
-		if text == "" || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			return invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
-		}
-	}
-	for _, list := range [][]string{p.DenyWrite, p.DenyRead} {
-		i := slices.IndexFunc(list, func(text string) bool { return text[0] == '!' })
-		if i >= 0 && !slices.ContainsFunc(list[:i], IsGlob) {
-			return invalid("exception %.80q follows no glob, and lifts no plain path or default: put it after its glob, or grant the path with --read or --write", list[i])
+	for _, list := range [][]string{p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, p.Bookkeeping, {cmp.Or(p.Audit, "-")}} {
+		for _, text := range list {
+			// JSON would turn stray bytes into another path's name.
+			if text == "" || !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {
+				return invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
+			}
 		}
 	}
 	for _, entry := range p.Env {
@@ -241,4 +237,11 @@ func (p Policy) Validate() error {
 }
 
 // IsGlob reports whether a path of a Policy can be read as a glob.
-func IsGlob(text string) bool { return strings.ContainsAny(text, "*?[{") }
+func IsGlob(text string) bool {
+	for i := range len(text) { // strings.ContainsAny builds a set each time
+		if c := text[i]; c == '*' || c == '?' || c == '[' || c == '{' {
+			return true
+		}
+	}
+	return false
+}

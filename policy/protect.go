@@ -2,9 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -79,12 +79,7 @@ func (b *builder) protectTop(top string) error {
 	if err := b.protectEnclosingRepository(top); err != nil || at.absent() {
 		return err
 	}
-	dir, err := os.Open(top)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	entries, err := dir.ReadDir(-1)
+	entries, err := b.readDir(top)
 	if err != nil {
 		return err
 	}
@@ -96,12 +91,12 @@ func (b *builder) protectTop(top string) error {
 		if top == b.Workspace {
 			b.Folders = append(b.Folders, sub)
 		}
-		switch _, err := os.Lstat(sub + "/.git"); {
+		switch err := b.lstat(sub + "/.git").err; {
 		case err == nil:
 			if err := b.protectRepository(sub, atGrant); err != nil {
 				return err
 			}
-		case !os.IsNotExist(err):
+		case !errors.Is(err, fs.ErrNotExist):
 			// An earlier run could have closed it to hide a repository.
 			b.protect(sub, "it cannot be searched for a repository")
 		}

@@ -53,6 +53,7 @@ type Resolved struct {
 	// Furnishings are what the caller puts into the cache folder.
 	Furnishings []Furnishing
 
+	sight    sight
 	settings []setting
 	preload  string // a script for Node, if it has been furnished
 	hosts    []hostRule
@@ -149,6 +150,7 @@ func Resolve(p Policy, h Host) (*Resolved, error) {
 	seen := b.tracer
 	b.tracer = make(tracer, 200)
 	maps.Copy(b.tracer, seen)
+	b.sight.nodes = b.tracer
 	b.hideDefaults()
 	for _, step := range []func() error{b.addUserRules, b.addWorkspace, b.addTemp, b.addBookkeeping, b.protectDefaults, b.hideHome} {
 		if err := step(); err != nil {
@@ -176,20 +178,34 @@ func (b *builder) add(rule Rule) {
 }
 
 func (b *builder) order() {
-	// Sorting small keys and moving each rule once is several times quicker.
-	type key struct{ rank, index int }
-	keys := make([]key, len(b.Rules))
-	for i := range keys {
-		keys[i] = key{b.Rules[i].rank(), i}
-	}
-	slices.SortFunc(keys, func(x, y key) int { return cmp.Or(cmp.Compare(x.rank, y.rank), x.index-y.index) })
-	for start := range keys {
-		// Each rule moves along its cycle, so that no second list is needed.
-		at, first := start, b.Rules[start]
-		for ; keys[at].index != start; at, keys[at].index = keys[at].index, at {
-			b.Rules[at] = b.Rules[keys[at].index]
+	// There are few ranks, so counting them tells where each rule belongs.
+	places, highest := make([]int32, len(b.Rules)), 0
+	for i := range b.Rules {
+		if rank := b.Rules[i].rank(); rank == globRank {
+			places[i] = -1
+		} else {
+			places[i], highest = int32(rank), max(highest, rank)
 		}
-		b.Rules[at], keys[at].index = first, at
+	}
+	next := make([]int32, highest+3)
+	for i, rank := range places {
+		if rank < 0 {
+			places[i] = int32(highest + 1)
+		}
+		next[places[i]+1]++
+	}
+	for rank := range highest + 1 {
+		next[rank+1] += next[rank]
+	}
+	for i, rank := range places {
+		places[i] = next[rank]
+		next[rank]++
+	}
+	for i := range places {
+		for to := places[i]; int(to) != i; to = places[i] {
+			b.Rules[i], b.Rules[to] = b.Rules[to], b.Rules[i]
+			places[i], places[to] = places[to], to
+		}
 	}
 }
 
@@ -249,7 +265,7 @@ func (b *builder) addUserRules() error {
 		{"--deny-write", Protected, p.DenyWrite},
 		{"--deny-read", Hidden, p.DenyRead},
 	} {
-		rules := make([]Rule, 0, len(list.texts))
+		first := len(b.Rules)
 		for _, text := range list.texts {
 			pattern, negated := text, false
 			if list.effect.Denies() {
@@ -266,9 +282,9 @@ func (b *builder) addUserRules() error {
 			}
 			switch {
 			case negated:
-				for i := range rules {
-					if rules[i].Glob != "" {
-						rules[i].Except = append(rules[i].Except, Rule{Path: at.path, Glob: glob})
+				for i := first; i < len(b.Rules); i++ {
+					if earlier := &b.Rules[i]; earlier.Glob != "" {
+						earlier.Except = append(earlier.Except, Rule{Path: at.path, Glob: glob})
 					}
 				}
 				continue
@@ -276,7 +292,7 @@ func (b *builder) addUserRules() error {
 				if glob != "" && !strings.ContainsAny(pattern, "*?") {
 					// app/[id] may be meant as written, and not be there yet.
 					literal := b.trace(absolute(pattern, b.Workspace, b.home))
-					rules = append(rules, Rule{Effect: list.effect, Source: FromUser, Path: literal.path, Why: rule.Why, Absent: true})
+					b.add(Rule{Effect: list.effect, Source: FromUser, Path: literal.path, Why: rule.Why, Absent: true})
 				}
 				for _, link := range at.links {
 					if b.inRoot(link) || Within(link, b.Workspace) {
@@ -288,9 +304,6 @@ func (b *builder) addUserRules() error {
 			default:
 				b.grants = append(b.grants, grant{text, at})
 			}
-			rules = append(rules, rule)
-		}
-		for _, rule := range rules {
 			b.add(rule)
 		}
 	}

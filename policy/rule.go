@@ -70,12 +70,14 @@ type Rule struct {
 	folded string
 }
 
+const globRank = math.MaxInt
+
 // rank orders the rules: the highest that covers a path decides. Depth comes
 // first. At equal depth the user's word beats a default, and otherwise deny
 // beats allow. A denying glob holds at any depth, so it beats everything.
 func (r *Rule) rank() int {
 	if r.Glob != "" && r.Effect.Denies() {
-		return math.MaxInt
+		return globRank
 	}
 	rank := 4 * strings.Count(strings.TrimSuffix(r.Path, "/"), "/")
 	if r.Source == FromUser {
@@ -85,6 +87,12 @@ func (r *Rule) rank() int {
 		rank++
 	}
 	return rank
+}
+
+// near is a test that a covered path passes, and that is quick enough for a scan.
+func (r *Rule) near(folded string) bool {
+	n := len(r.folded)
+	return n == 0 || n <= len(folded) && folded[n-1] == r.folded[n-1]
 }
 
 // covers takes the path both as it is and folded, so that a scan folds it once.
@@ -145,11 +153,16 @@ func Within(path, dir string) bool {
 
 // Fold gives one spelling to names that differ only in case.
 func Fold(name string) string {
+	upper := false
 	for i := range len(name) {
 		if name[i] > unicode.MaxASCII {
 			// By way of upper case, so that the long s meets s.
 			return strings.ToLower(strings.ToUpper(name))
 		}
+		upper = upper || name[i]-'A' <= 'Z'-'A'
+	}
+	if !upper {
+		return name
 	}
 	return strings.ToLower(name)
 }

@@ -4,14 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"io"
 	"io/fs"
 	"iter"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 	"unicode"
 )
 
@@ -80,13 +78,8 @@ func (b *builder) readText(file string) string {
 	if !at.isFile() || !b.mayRead(at.path) {
 		return ""
 	}
-	f, err := os.OpenFile(at.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(f, maxLockFile)) // a part still names something to share
-	return string(text)
+	text, _ := b.readFile(at.path, maxLockFile) // a part still names something to share
+	return text
 }
 
 // shareGoModules links the archives that go.sum names. Unlike a proxy, that serves private modules too.

@@ -97,7 +97,7 @@ func drawFilePolicy(t *rapid.T, workspace, home string) policy.Policy {
 			if rapid.IntRange(0, 2).Draw(t, "glob") == 2 {
 				from = slices.Concat(wildcards, names[:3])
 			}
-			except := deny && slices.ContainsFunc(texts, policy.IsGlob) && rapid.IntRange(0, 4).Draw(t, "except") == 4
+			except := deny && rapid.IntRange(0, 4).Draw(t, "except") == 4
 			text := drawPath(t, bases, from, deny && !except)
 			if except {
 				text = "!" + text

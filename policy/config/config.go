@@ -170,7 +170,7 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 			notices = append(notices, fmt.Sprintf("%s is new or changed, so what widens in it was left out: %s (%s)", f.name, list(leftOut), f.trustHint()))
 		}
 	}
-	return notices, cmp.Or(s.conflict(), s.idleException())
+	return notices, s.conflict()
 }
 
 // list joins the first few names.

@@ -140,7 +140,11 @@ func (f *file) section(table *node, also ...string) (all []entry, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, entries...)
+		if all == nil {
+			all = entries
+		} else {
+			all = append(all, entries...)
+		}
 	}
 	return all, misread(all)
 }

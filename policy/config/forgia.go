@@ -85,7 +85,7 @@ func forgiaPaths(k *key, patterns []entry) (rules []entry, _ error) {
 			rules = append(rules, entry{k, glob, e.from, e.line})
 		}
 	}
-	return withoutIdleExceptions(rules), nil // forgia allows them
+	return rules, nil
 }
 
 // forgiaGlobs returns globs that together match what the pattern does for forgia.

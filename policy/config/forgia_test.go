@@ -22,7 +22,7 @@ patterns = [".forgia/config.toml", "{a}"]
 [execute]
 patterns = [" git push* ", "cat *.pem", "!ls", "./ci/deploy a/b*"]`)
 	f.want(policy.Policy{
-		DenyRead:     texts("**/*.env.*", "!**/*.env.example", "**/*.pem", "private/**/*"),
+		DenyRead:     texts("!**/a.pem", "**/*.env.*", "!**/*.env.example", "**/*.pem", "private/**/*"),
 		DenyWrite:    texts(".forgia/config.toml", `**/\{a\}`),
 		DenyCommands: texts("git push*", `cat \*.pem`, "deploy a/b*"),
 	})

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sbx/sbx/policy"
@@ -168,22 +169,22 @@ func width(value any) uint64 {
 	return n
 }
 
-// narrowList adds of an untrusted list what can only take access away, and reports whether that is all.
+// narrowList adds an untrusted list if it can only take access away.
 func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) bool {
 	k := run[0].key
 	switch k.narrows {
 	case always:
 		// An exception lifts the globs before it: a flag's may lift the file's, and the file's only its own.
-		held, kept := s[k.name], withoutIdleExceptions(run)
+		held := s[k.name]
 		at := len(held)
-		if slices.ContainsFunc(kept, entry.isException) {
+		if slices.ContainsFunc(run, entry.isException) {
 			at = 0
 		}
 		for at > 0 && held[at-1].from.role > projectFile {
 			at--
 		}
-		s[k.name] = slices.Insert(held, at, kept...)
-		return len(kept) == len(run)
+		s[k.name] = slices.Insert(held, at, run...)
+		return true
 	case asAllowlist:
 		// The proxy would lend these hosts a credential, or the login of the user's own proxy.
 		lends := len(s["credentials"]) > 0 || env.hasProxyLogin()
@@ -194,6 +195,8 @@ func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) boo
 	}
 	return false
 }
+
+func (e entry) isException() bool { return strings.HasPrefix(e.text(), "!") }
 
 // conflict explains a pair of entries that cannot both hold. The policy would
 // refuse them too, but could not say where they were written.

@@ -26,6 +26,8 @@ type treeBuilder struct {
 	at     place
 	offset int
 	nodes  int
+	// unused is memory for further nodes.
+	unused []node
 }
 
 // maxNodes leaves room for the keys and tables around maxEntries values.
@@ -71,7 +73,11 @@ func (b *treeBuilder) add(parent *node, name string) (*node, error) {
 	if b.nodes++; b.nodes > maxNodes {
 		return nil, tooMany(b.at)
 	}
-	n := &node{kind: unstable.Table, line: b.at.line, name: name}
+	if len(b.unused) == 0 {
+		b.unused = make([]node, min(b.nodes, 256))
+	}
+	n := &b.unused[0]
+	*n, b.unused = node{kind: unstable.Table, line: b.at.line, name: name}, b.unused[1:]
 	parent.children = append(parent.children, n)
 	if parent.kind == unstable.Table {
 		if parent.byName == nil {

@@ -72,7 +72,7 @@ func TestProjectAgainstOtherSources(t *testing.T) {
 		"the user's profile": {user: "[profiles.p]", project: "profiles.p.net = true", profile: "p"},
 		"its own exception":  {user: "deny_read = ['a']", project: "deny_read = ['*.b', '!a.b']", want: P{DenyRead: texts("*.b", "!a.b", "a")}},
 		"a flag's glob":      {project: "deny_read = ['*.b', '!a.b']", flags: P{DenyRead: texts("a.*")}, want: P{DenyRead: texts("*.b", "!a.b", "a.*")}},
-		"an idle exception":  {user: "deny_read = ['*.b']", project: "deny_read = ['c', '!a.b']", want: P{DenyRead: texts("*.b", "c")}},
+		"an idle exception":  {user: "deny_read = ['*.b']", project: "deny_read = ['c', '!a.b']", want: P{DenyRead: texts("c", "!a.b", "*.b")}},
 		"a flag's exception": {project: "deny_read = ['*.b']", flags: P{DenyRead: texts("!a.b")}, want: P{DenyRead: texts("*.b", "!a.b")}},
 		"a user's exception": {user: "deny_read = ['a.*', '!a.b']", project: "deny_read = ['*.b']", want: P{DenyRead: texts("a.*", "!a.b", "*.b")}},
 		"a trusted one":      {user: "deny_read = ['*.b']", project: "deny_read = ['!a.b']", trusted: true, want: P{DenyRead: texts("*.b", "!a.b")}},
@@ -137,7 +137,7 @@ func TestASubfolderKeepsItsProjectsRules(t *testing.T) {
 	f.Workspace = top
 	f.trust()
 	f.Workspace = filepath.Dir(f.write("project/a/"+ProjectFile, "deny_read = ['!**']\nnet = true"))
-	c := f.want(policy.Policy{DenyRead: texts("../**/.env", "!../a/.env"), Write: texts("../out")})
+	c := f.want(policy.Policy{DenyRead: texts("!**", "../**/.env", "!../a/.env"), Write: texts("../out")})
 	if !slices.Equal(c.Policy.Settings, texts("../.sbx.toml", ".sbx.toml")) {
 		t.Errorf("settings = %q", c.Policy.Settings)
 	}

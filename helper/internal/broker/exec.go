@@ -29,7 +29,7 @@ func (c *call) exec(s subject, argv uint64) error {
 			return err
 		}
 	}
-	if !c.layer.anyPolicy(watchesPrograms) {
+	if !c.layer.anyPolicy(WatchesPrograms) {
 		return errContinue
 	}
 	args := c.arguments(argv)
@@ -46,14 +46,15 @@ func (c *call) exec(s subject, argv uint64) error {
 	}
 	pid, _ := c.pid()
 	for _, s := range c.layer.sandboxes {
-		if watchesPrograms(s.policy) && c.hears(s) {
+		if WatchesPrograms(s.policy) && c.hears(s) {
 			s.monitor.Started(pid, f.path, args, dir)
 		}
 	}
 	return errContinue
 }
 
-func watchesPrograms(r *policy.Resolved) bool {
+// WatchesPrograms reports whether a policy judges or logs the programs that start.
+func WatchesPrograms(r *policy.Resolved) bool {
 	return len(r.Policy.DenyCommands) > 0 || r.Policy.Audit != ""
 }
 
