@@ -11,4 +11,5 @@ type ahead struct{ tree *proc.Tree }
 func (*ahead) make(*job, *policy.Resolved)          {}
 func (*ahead) resolved(*job) *policy.Resolved       { return nil }
 func (*ahead) headStart(p policy.Policy) *headStart { return newHeadStart(p) }
+func (*ahead) lookAgain()                           {}
 func (*ahead) abandon()                             {}

@@ -34,6 +34,8 @@ type ahead struct {
 	ruleset            int
 	floor              *landlock.Plan
 	survey             []byte
+	listed             map[string]bool
+	sameInodes         chan bool
 }
 
 func (a *ahead) make(j *job, r *policy.Resolved) {
@@ -47,17 +49,30 @@ func (a *ahead) make(j *job, r *policy.Resolved) {
 		return
 	}
 	a.floor = new(landlock.NewPlan(r, a.early.kernel.abi))
-	a.policy, a.env, a.workspace, a.scratch, a.survey = r, j.env, j.workspace, j.scratch, survey(a.floor)
-	if a.ruleset, err = a.floor.Ruleset(); err != nil || !a.unchanged() {
+	a.policy, a.env, a.workspace, a.scratch = r, j.env, j.workspace, j.scratch
+	a.survey, a.listed = survey(a.floor)
+	a.ruleset, err = a.floor.Ruleset()
+	if a.lookAgain(); !a.unchanged(nil) || err != nil {
 		a.policy = nil
 	}
 }
 
-// unchanged shares the looking between two processors.
-func (a *ahead) unchanged() bool {
-	same := make(chan bool, 1)
-	go func() { same <- slices.Equal(a.survey, survey(a.floor)) }()
-	return a.policy.Unchanged() && <-same
+// lookAgain starts a survey, which goes on beside reading the order. It must
+// not be called before that has begun to arrive.
+func (a *ahead) lookAgain() {
+	if a.policy != nil {
+		a.sameInodes = make(chan bool, 1)
+		go func() {
+			now, _ := survey(a.floor)
+			a.sameInodes <- slices.Equal(a.survey, now)
+		}()
+	}
+}
+
+// unchanged follows lookAgain.
+func (a *ahead) unchanged(listed map[string]bool) bool {
+	same := a.policy.Unchanged(listed)
+	return <-a.sameInodes && same
 }
 
 // resolved returns what resolving the job's policy would, or nil.
@@ -67,7 +82,7 @@ func (a *ahead) resolved(j *job) *policy.Resolved {
 	}
 	r := *a.policy
 	r.Policy.Limits = j.policy.Limits // no rule depends on them
-	if reflect.DeepEqual(r.Policy, j.policy) && a.unchanged() {
+	if reflect.DeepEqual(r.Policy, j.policy) && a.unchanged(a.listed) {
 		a.current = &r
 	}
 	return a.current
@@ -98,10 +113,11 @@ func (a *ahead) abandon() {
 	}
 }
 
-// survey lists the inodes that a floor's rules would be put on. A ruleset keeps
-// its inodes alive, so their numbers cannot pass to others. Times would not do:
-// two changes can fall into one tick.
-func survey(floor *landlock.Plan) (listing []byte) {
+// survey lists the inodes that a floor's rules would be put on, and says which
+// folders it could list. A ruleset keeps its inodes alive, so their numbers cannot
+// pass to others. Times would not do: two changes can fall into one tick.
+func survey(floor *landlock.Plan) (listing []byte, listed map[string]bool) {
+	listed = make(map[string]bool, len(floor.Around))
 	note := func(st *unix.Stat_t) {
 		for _, number := range []uint64{st.Dev, st.Ino, uint64(st.Mode)} {
 			listing = binary.NativeEndian.AppendUint64(listing, number)
@@ -118,13 +134,15 @@ func survey(floor *landlock.Plan) (listing []byte) {
 		if dir, err := landlock.OpenPlain(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
 			_ = unix.Fstat(dir, &st)
 			// The kernel leaves the padding of its records as it finds it.
-			for n, _ := unix.Getdents(dir, buf); n > 0; n, _ = unix.Getdents(dir, buf) {
+			n, err := unix.Getdents(dir, buf)
+			for ; n > 0; n, err = unix.Getdents(dir, buf) {
 				listing = append(listing, buf[:n]...)
 				clear(buf[:n])
 			}
+			listed[path] = err == nil
 			_ = unix.Close(dir)
 		}
 		note(&st)
 	}
-	return listing
+	return listing, listed
 }

@@ -15,7 +15,8 @@ func NewScratch(string, []string) (string, error) {
 
 type ahead struct{}
 
-func (*ahead) abandon() {}
+func (*ahead) abandon()   {}
+func (*ahead) lookAgain() {}
 
 func (*job) withServices(run func() Outcome) Outcome { return run() }
 func (*job) rehearse(*os.File)                       {}

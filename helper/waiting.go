@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -29,7 +30,11 @@ func (j *job) standBy(channel *os.File, env []string) Outcome {
 	j.env, j.scratch = withoutBusybox(env), j.standing
 	j.rehearse(channel)
 	var o wireOrder
-	if err := json.NewDecoder(channel).Decode(&o); err != nil {
+	order := bufio.NewReader(channel)
+	if _, err := order.Peek(1); err == nil {
+		j.ahead.lookAgain()
+	}
+	if err := json.NewDecoder(order).Decode(&o); err != nil {
 		return refused(fmt.Errorf("read the order: %w", err))
 	}
 	go func() {

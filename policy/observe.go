@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"syscall"
 )
@@ -20,9 +21,13 @@ type sight struct {
 
 // Unchanged reports whether Resolve would give the same result now. It repeats
 // what Resolve asked of the machine, at a part of the cost, and trusts no
-// timestamp for that. It must not run beside a Furnishing's Items.
-func (r *Resolved) Unchanged() bool {
+// timestamp for that. listed are folders that the caller finds to hold the same
+// names as when Unchanged last held. It must not run beside a Furnishing's Items.
+func (r *Resolved) Unchanged(listed map[string]bool) bool {
 	for p, was := range r.sight.nodes {
+		if was.err == syscall.ENOENT && listed[path.Dir(p)] {
+			continue
+		}
 		now := lookAndRead(p)
 		if was.isDir() {
 			now.changed, now.size = was.changed, was.size // its entries are looked at where they matter
