@@ -9,3 +9,4 @@
 package seccomp
 
 //go:generate go run ./internal/gen
+//go:generate go test -run Compiled . -update

@@ -78,24 +78,23 @@ func (l Listener) Waiting(id uint64) bool {
 // Give copies fd into the caller, as number at or, if that is negative, as the
 // lowest free one. It returns the number.
 func (l Listener) Give(id uint64, fd, at int, closeOnExec bool) (int, error) {
-	add := addFD{id: id, source: uint32(fd)}
-	if at >= 0 {
-		add.flags, add.target = unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(at)
+	if at < 0 {
+		return l.add(addFD{id: id, source: uint32(fd)}, closeOnExec)
 	}
+	return l.add(addFD{id: id, source: uint32(fd), flags: unix.SECCOMP_ADDFD_FLAG_SETFD, target: uint32(at)}, closeOnExec)
+}
+
+func (l Listener) add(request addFD, closeOnExec bool) (int, error) {
 	if closeOnExec {
-		add.fdFlags = unix.O_CLOEXEC
+		request.fdFlags = unix.O_CLOEXEC
 	}
-	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
 }
 
 // Return is Give and Answer in one round trip. The caller runs on while fd is
 // still open here.
 func (l Listener) Return(id uint64, fd int, closeOnExec bool) error {
-	add := addFD{id: id, source: uint32(fd), flags: unix.SECCOMP_ADDFD_FLAG_SEND}
-	if closeOnExec {
-		add.fdFlags = unix.O_CLOEXEC
-	}
-	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+	_, err := l.add(addFD{id: id, source: uint32(fd), flags: unix.SECCOMP_ADDFD_FLAG_SEND}, closeOnExec)
 	return err
 }
 
