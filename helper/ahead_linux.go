@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,7 +36,9 @@ type ahead struct {
 	floor              *landlock.Plan
 	survey             []byte
 	listed             map[string]bool
-	sameInodes         chan bool
+	// sameInodes is the result of the survey that began at looked.
+	looked     time.Time
+	sameInodes chan bool
 }
 
 func (a *ahead) make(j *job, r *policy.Resolved) {
@@ -45,32 +48,43 @@ func (a *ahead) make(j *job, r *policy.Resolved) {
 	}
 	a.dir, _ = os.Stat(".") // without it the child is not used
 	a.early, a.block = newHeadStart(r.Policy), r.Policy.Seccomp.Block
-	if <-a.early.forked; a.early.err != nil {
-		return
+	if <-a.early.forked; a.early.err == nil {
+		a.build(j, r, a.early.kernel.abi)
 	}
-	a.floor = new(landlock.NewPlan(r, a.early.kernel.abi))
+}
+
+func (a *ahead) build(j *job, r *policy.Resolved, abi int) {
+	var err error
+	a.floor = new(landlock.NewPlan(r, abi))
 	a.policy, a.env, a.workspace, a.scratch = r, j.env, j.workspace, j.scratch
 	a.survey, a.listed = survey(a.floor)
 	a.ruleset, err = a.floor.Ruleset()
-	if a.lookAgain(); !a.unchanged(nil) || err != nil {
+	if !a.unchanged(nil) || err != nil {
 		a.policy = nil
 	}
+	a.looked = time.Time{}
 }
 
 // lookAgain starts a survey, which goes on beside reading the order. It must
 // not be called before that has begun to arrive.
 func (a *ahead) lookAgain() {
 	if a.policy != nil {
-		a.sameInodes = make(chan bool, 1)
+		same := make(chan bool, 1)
+		a.sameInodes, a.looked = same, time.Now()
 		go func() {
 			now, _ := survey(a.floor)
-			a.sameInodes <- slices.Equal(a.survey, now)
+			same <- slices.Equal(a.survey, now)
 		}()
 	}
 }
 
-// unchanged follows lookAgain.
+// surveyLasts is about as long as a start takes. A question can take minutes.
+const surveyLasts = 5 * time.Millisecond
+
 func (a *ahead) unchanged(listed map[string]bool) bool {
+	if time.Since(a.looked) > surveyLasts {
+		a.lookAgain()
+	}
 	same := a.policy.Unchanged(listed)
 	return <-a.sameInodes && same
 }
@@ -81,7 +95,7 @@ func (a *ahead) resolved(j *job) *policy.Resolved {
 		return nil
 	}
 	r := *a.policy
-	r.Policy.Limits = j.policy.Limits // no rule depends on them
+	r.Policy.Limits, r.Policy.Services = j.policy.Limits, j.policy.Services // no rule depends on them
 	if reflect.DeepEqual(r.Policy, j.policy) && a.unchanged(a.listed) {
 		a.current = &r
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
+	"github.com/sbx/sbx/policy"
 )
 
 // minFiles is the least descriptor limit that a start is tried with.
@@ -62,7 +63,7 @@ func (j *job) run() Outcome {
 }
 
 func (j *job) start(s *supervisor, env []string, start func(command) (pid int, err error)) Outcome {
-	env = j.withSet(env)
+	env = policy.Setenv(env, j.set)
 	path, err := findProgram(j.argv[0], env)
 	if err != nil {
 		return NotStarted(j.argv[0], err)

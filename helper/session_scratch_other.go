@@ -2,7 +2,7 @@
 
 package helper
 
-// NewSessionScratch fails here, as NewScratch does.
+// NewSessionScratch fails here, as newScratch does.
 func NewSessionScratch(workspace string, env []string) (string, error) {
-	return NewScratch(workspace, env)
+	return newScratch(workspace, env)
 }

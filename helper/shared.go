@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,9 +16,9 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// NewScratch makes a folder for the commands of a Crew. The caller removes it
+// newScratch makes a folder for the commands of a Crew. The caller removes it
 // with RemoveScratch; if it is killed first, a later run does.
-func NewScratch(workspace string, env []string) (dir string, err error) {
+func newScratch(workspace string, env []string) (dir string, err error) {
 	for _, temp := range (&job{workspace: workspace, env: env}).tempFolders() {
 		if temp, err = realPath(temp); err != nil {
 			continue
@@ -99,7 +98,7 @@ func (j *job) resolveShared() (*policy.Resolved, error) {
 		j.set = slices.Insert(j.set, 0, "TMPDIR="+j.scratch)
 	}
 	if r.Scratch = ""; len(j.policy.Credentials) > 0 { // each run has certificates of its own
-		r.Scratch, err = NewScratch(j.workspace, j.env)
+		r.Scratch, err = newScratch(j.workspace, j.env)
 	}
 	return r, err
 }
@@ -121,15 +120,6 @@ func (j *job) bindShared() (*policy.Resolved, error) {
 	}
 	scratch.Hold(j.scratch)
 	return r, nil
-}
-
-// withSet returns the command's environment with the variables of its Order.
-func (j *job) withSet(env []string) []string {
-	for _, entry := range j.set {
-		name, _, _ := strings.Cut(entry, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
-	}
-	return env
 }
 
 // rehearse goes through the start of a command, unless the order is there

@@ -8,8 +8,8 @@ import (
 	"os"
 )
 
-// NewScratch always fails here, where no policy confines.
-func NewScratch(string, []string) (string, error) {
+// newScratch always fails here, where no policy confines.
+func newScratch(string, []string) (string, error) {
 	return "", fmt.Errorf("make a scratch folder: %w", errors.ErrUnsupported)
 }
 

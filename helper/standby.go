@@ -39,7 +39,7 @@ type Crew struct {
 	// rehearses with. A command's own are in its Order.
 	Policy    policy.Policy
 	Workspace string
-	// Scratch is from NewScratch, or empty for a policy that does not confine.
+	// Scratch is from newScratch, or empty for a policy that does not confine.
 	Scratch string
 	// Approvals, if set, gets the helpers' questions.
 	Approvals *approval.Manager

@@ -148,7 +148,7 @@ func (s *supervisor) relay(a inbox.Arrival) {
 // learns of it. A command cannot dodge its timeout that way, and SIGSTOP is
 // left alone: whoever sends it will continue the command, not the helper.
 func (s *supervisor) mirrorStop(hasTimeout bool) {
-	if s.stoppedBy == 0 || !s.asked && (hasTimeout || s.stoppedBy == unix.SIGSTOP && (s.interrupted != nil || !inForeground())) {
+	if s.stoppedBy == 0 || !s.asked && (hasTimeout || s.stoppedBy == unix.SIGSTOP && (s.interrupted != nil || !console(0).inForeground())) {
 		return
 	}
 	signal := s.stoppedBy
@@ -157,11 +157,6 @@ func (s *supervisor) mirrorStop(hasTimeout bool) {
 	}
 	s.stoppedBy, s.asked = 0, false
 	s.inbox.Stop(signal)
-}
-
-func inForeground() bool {
-	group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
-	return err == nil && int(int32(group)) == unix.Getpgrp()
 }
 
 func (s *supervisor) terminate() {

@@ -101,9 +101,9 @@ func (p *Plan) fill(set ruleset) error {
 	dirs := slices.SortedFunc(maps.Keys(p.Around), func(a, b string) int { return len(p.Around[b]) - len(p.Around[a]) })
 	var next atomic.Int64
 	around := func() error {
-		var buf [8 << 10]byte
+		buf := make([]byte, 4<<10)
 		for i := next.Add(1) - 1; i < int64(len(dirs)); i = next.Add(1) - 1 {
-			if err := set.grantAround(p, dirs[i], p.Around[dirs[i]], buf[:]); err != nil {
+			if err := set.grantAround(p, dirs[i], p.Around[dirs[i]], buf); err != nil {
 				return fmt.Errorf("grant what %q holds beside hidden paths: %w", dirs[i], err)
 			}
 		}

@@ -10,6 +10,9 @@ type environ []string
 
 func (e environ) get(name string) string { return Getenv(e, name) }
 
+// Setenv returns env with these NAME=VALUE entries in place of its own.
+func Setenv(env, entries []string) []string { return environ(env).withAll(entries) }
+
 // Getenv returns the last value of name in a list of NAME=VALUE, or "".
 func Getenv(env []string, name string) string {
 	for _, entry := range slices.Backward(env) {

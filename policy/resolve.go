@@ -226,7 +226,7 @@ func (b *builder) findWorkspace() error {
 		return nil
 	}
 	b.grants = append(b.grants, grant{name, at})
-	if at.path == "/" || slices.ContainsFunc(b.homes, func(home string) bool { return Within(home, at.path) }) {
+	if at.path == "/" || b.holdsHome(at.path) {
 		return invalid("workspace %q is or holds the home folder, too much to make writable: %s", name, otherWorkspace)
 	}
 	return nil
@@ -359,7 +359,7 @@ func (b *builder) inRoot(p string) bool {
 func (b *builder) checkGrants() error {
 	// An earlier run may have had a wider policy than this one.
 	roots := slices.Concat(b.roots, []string{b.trace("/tmp").path, sharedMemory})
-	if b.Workspace != "/" && !slices.ContainsFunc(b.homes, func(home string) bool { return Within(home, b.Workspace) }) {
+	if b.Workspace != "/" && !b.holdsHome(b.Workspace) {
 		roots = append(roots, b.Workspace)
 	}
 	for _, g := range b.grants {

@@ -51,6 +51,11 @@ const (
 type Rule struct {
 	Effect Effect
 	Source Source
+	// Absent is set if a hidden or granted path was not there at the start,
+	// and File if a granted one was there and is no folder.
+	Absent, File bool
+	// Moot is set on a hidden system file that the user cannot read anyway.
+	Moot bool
 	// Path is absolute, and no folder on the way to it is a symlink.
 	Path string
 	// Glob, if set, narrows the rule to what it matches relative to Path.
@@ -59,13 +64,8 @@ type Rule struct {
 	Except []Rule
 	// Why is the reason, for messages.
 	Why string
-	// Absent is set if a hidden or granted path was not there at the start,
-	// and File if a granted one was there and is no folder.
-	Absent, File bool
 	// Existing is the nearest folder above a granted path that was there.
 	Existing string
-	// Moot is set on a hidden system file that the user cannot read anyway.
-	Moot bool
 
 	folded string
 }
@@ -111,8 +111,8 @@ func (r *Rule) covers(path, folded string) bool {
 
 // matches reports whether path, or a folder above it, is base joined with glob.
 func matches(path, base, glob string) bool {
-	if !Within(path, base) || glob == "" {
-		return Within(path, base)
+	if inside := Within(path, base); !inside || glob == "" {
+		return inside
 	}
 	glob = withinNames(glob)
 	rel := strings.TrimPrefix(path[len(base):], "/")

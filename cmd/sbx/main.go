@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -66,6 +68,7 @@ func growStack(at int) byte {
 
 func main() {
 	growStack(0)
+	runtime.MemProfileRate = 0 // each sample unwinds the stack, and faults its tables in
 	in, args := new(invocation), os.Args[1:]
 	var err error
 	shell := standInFor(os.Args[0])
@@ -91,6 +94,9 @@ func (in *invocation) run(args []string) error {
 	if i := slices.Index(args, "--"); i >= 0 {
 		args, in.argv = args[:i], args[i+1:]
 	}
+	if len(args) == 1 && args[0] == "--version" {
+		args = []string{"version"}
+	}
 	if run := new(runCommand); len(args) > 0 && args[0] == "run" && quickParse(run, args[1:]) {
 		return run.Run(in)
 	}
@@ -115,7 +121,9 @@ func (in *invocation) run(args []string) error {
 		args = []string{"--help"}
 	}
 	ctx, err := parser.Parse(args)
-	if err != nil {
+	if err != nil && in.argv == nil && strings.HasPrefix(err.Error(), "unexpected argument") && slices.Contains([]string{"run", "learn", "transform"}, args[0]) {
+		return fmt.Errorf("%w: put -- before the command, or give it as text with -c", err)
+	} else if err != nil {
 		return fmt.Errorf("%w: see sbx --help", err)
 	}
 	return ctx.Run(in)

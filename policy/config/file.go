@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -84,7 +85,7 @@ func (f *file) parse() error {
 		return f.readForgia(root)
 	}
 	f.entries, err = f.section(root, "profiles", "router")
-	return first(err, f.each(root.byName["profiles"], f.readProfile), f.each(root.byName["router"], f.readRoute))
+	return cmp.Or(err, f.each(root.byName["profiles"], f.readProfile), f.each(root.byName["router"], f.readRoute))
 }
 
 // each visits the keys of a table, which may be missing.
@@ -204,7 +205,7 @@ func (f *file) readRoute(n *node) (err error) {
 		if n.byName["approval"] != nil {
 			r.Approval, err2 = member[bool](f, n, "approval", asSwitch)
 		}
-		err = first(f.only(n, "profile", "approval"), err1, err2)
+		err = cmp.Or(f.only(n, "profile", "approval"), err1, err2)
 	}
 	f.routes = append(f.routes, r)
 	return err

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -104,7 +105,7 @@ func replaceFile(name string, content []byte) error {
 		return err
 	}
 	_, err = temp.Write(content)
-	if err = first(err, temp.Sync(), temp.Close()); err == nil {
+	if err = cmp.Or(err, temp.Sync(), temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), name)
 	}
 	if err != nil {

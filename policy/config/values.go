@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"path"
@@ -121,21 +122,11 @@ func member[T any](f *file, table *node, name string, s syntax) (zero T, _ error
 	return value.(T), nil
 }
 
-// first keeps an error to one line, where errors.Join would not.
-func first(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (f *file) service(n *node) (policy.Service, error) {
 	name, err1 := member[string](f, n, "name", asText)
 	command, err2 := member[string](f, n, "command", asText)
 	port, err3 := member[uint16](f, n, "port", asPort)
-	return policy.Service{Name: name, Command: command, Port: port}, first(f.only(n, "name", "command", "port"), err1, err2, err3)
+	return policy.Service{Name: name, Command: command, Port: port}, cmp.Or(f.only(n, "name", "command", "port"), err1, err2, err3)
 }
 
 func (f *file) credential(n *node) (policy.Credential, error) {

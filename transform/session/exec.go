@@ -51,7 +51,7 @@ type Result struct {
 	ExitCode   int    `json:"exit_code"`
 	TimedOut   bool   `json:"timed_out"`
 	DurationMS int64  `json:"duration_ms"`
-	// Denials are latest first, and never nil. A command can succeed in spite of them.
+	// Denials are never nil. A command can succeed in spite of them.
 	Denials []transform.Denial `json:"denials"`
 	// Withheld names the variables that a failed command mentions and did not get.
 	Withheld []string `json:"withheld,omitempty"`

@@ -182,10 +182,8 @@ func (s *Session) absolute(path string) string {
 		return path
 	}
 	if path == "~" || strings.HasPrefix(path, "~/") {
-		for _, entry := range slices.Backward(s.options.Env) {
-			if home, ok := strings.CutPrefix(entry, "HOME="); ok && filepath.IsAbs(home) {
-				return home + path[1:]
-			}
+		if home := policy.Getenv(s.options.Env, "HOME"); filepath.IsAbs(home) {
+			return home + path[1:]
 		}
 	}
 	return s.options.Workspace + "/" + path

@@ -20,8 +20,8 @@ func (c *call) mayChange(op policy.Op, path string, fresh bool) error {
 }
 
 func isDenial(err error) bool {
-	var d *denial
-	return errors.As(err, &d)
+	_, denied := errors.AsType[*denial](err)
+	return denied
 }
 
 // make judges a new name and has act make it. act must fail if the name exists.
@@ -149,8 +149,7 @@ func (c *call) link(from, to name, flags int) error {
 		// A second name would make the file as writable as that name is. EXDEV
 		// has tools fall back to a copy, as they do under Landlock alone.
 		err := c.mayChange(policy.SetMetadata, source.path, source.nameless())
-		var denied *denial
-		if errors.As(err, &denied) {
+		if denied, ok := errors.AsType[*denial](err); ok {
 			switch _, found := p.lstat(); {
 			case found == nil:
 				return unix.EEXIST

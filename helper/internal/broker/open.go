@@ -125,10 +125,7 @@ func (o opening) resolve(p place) (int, error) {
 // folder opens a path that can only be a folder.
 func (o opening) folder(p place) (int, error) {
 	if o.has(unix.O_CREAT) && !p.special() {
-		if _, err := (place{dir: p.dir, name: "."}).lstat(); err != nil {
-			return -1, err
-		}
-		return -1, unix.EISDIR
+		return -1, o.asKernelWould(p, unix.EISDIR)
 	}
 	dir, err := o.lookup(p.dir, p.last(), !o.has(unix.O_NOFOLLOW))
 	if err != nil {
