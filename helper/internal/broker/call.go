@@ -80,9 +80,9 @@ func (c *call) serve() {
 	case c.layer == nil:
 		c.answer(0, unix.ENOSYS) // as if its broker had died
 	case c.Kernel.Interrupts:
-		c.serveOnce()
+		c.serveOnce(c.handle)
 	case c.Kernel.DropsAnswers:
-		c.serveHeld()
+		c.serveHeld(c.handle)
 	default:
 		c.answer(c.handle())
 	}
@@ -232,7 +232,7 @@ func (c *call) read(addr uint64, into []byte) error {
 
 func (c *call) write(addr uint64, data []byte) error {
 	if err := c.stillWaiting(); err != nil {
-		return err
+		return c.record.postpone(addr, data, err)
 	}
 	return c.transfer(unix.ProcessVMWritev, addr, data)
 }
@@ -337,6 +337,7 @@ func (c *call) closePidfd() {
 func (c *call) give(fd int, closeOnExec bool) (int, error) {
 	number, err := c.listener.Give(c.ID, fd, -1, closeOnExec)
 	c.woken = true
+	c.record.noteGiven(number, err)
 	if err == unix.ENOENT || err == unix.ESRCH {
 		c.record.keep(fd, closeOnExec)
 		return 0, errGone

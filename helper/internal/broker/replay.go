@@ -4,19 +4,24 @@ package broker
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/seccomp"
 )
 
 // Before Linux 5.19 a signal cancels a call even after the broker has received
-// it. The kernel then sends it again, and it must not be done twice. One
-// case is left: a signal that wakes the caller as the answer is being sent
-// cancels the call although the send succeeds, and nothing tells the broker.
+// it. The kernel then sends it again, and it must not be done twice.
+//
+// One case cannot be closed. A caller that a signal has woken still has to take
+// the listener's lock to withdraw its call. An answer that takes the lock first
+// succeeds and is thrown away, and the restart looks just like a program that
+// makes the same call again.
 
 // replayFor is how long a result waits for its call. A handler is back sooner.
 const replayFor = time.Second
@@ -30,6 +35,10 @@ type record struct {
 	// fd, unless negative, is a descriptor that could not be handed over.
 	fd          int
 	closeOnExec bool
+	// given are the numbers of those that were.
+	given []int32
+	// unwritten is what the caller's memory is still to get, by address.
+	unwritten map[uint64][]byte
 }
 
 func (r *record) noteText(addr uint64, text string) {
@@ -38,9 +47,26 @@ func (r *record) noteText(addr uint64, text string) {
 	}
 }
 
-// keep leaves out sockets: making one anew has no effect, and handing it over has further steps.
+func (r *record) noteGiven(number int, err error) {
+	if r != nil && err == nil {
+		r.given = append(r.given, int32(number))
+	}
+}
+
+// postpone keeps a write for the restart, so that the call can end with its
+// result. It returns gone where there will be no restart.
+func (r *record) postpone(addr uint64, data []byte, gone error) error {
+	if r == nil {
+		return gone
+	}
+	r.unwritten[addr] = slices.Clone(data)
+	return nil
+}
+
+// keep leaves out sockets: making one anew has no effect, and handing it over
+// has further steps. The second of a pair is kept, since the caller has the first.
 func (r *record) keep(fd int, closeOnExec bool) {
-	if st, err := fstat(fd); r != nil && err == nil && kind(&st) != unix.S_IFSOCK {
+	if st, err := fstat(fd); r != nil && err == nil && (kind(&st) != unix.S_IFSOCK || len(r.given) > 0) {
 		r.fd, _ = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) // -1 has the call done anew
 		r.closeOnExec = closeOnExec
 	}
@@ -50,19 +76,21 @@ func (r *record) discard() {
 	if r.fd >= 0 {
 		_ = unix.Close(r.fd)
 	}
+	r.fd = -1
 }
 
-// replays holds each thread's result that did not reach it.
+// replays holds the results that did not reach each thread. It can have several,
+// since a handler's calls can be cancelled too.
 type replays struct {
 	mu sync.Mutex
 	// busy has a channel for each thread that is being served, closed afterwards.
 	busy map[uint32]chan struct{}
-	lost map[uint32]*record
+	lost map[uint32][]*record
 }
 
 // enter waits for the thread's cancelled call to end, since the kernel may have
 // sent it again to another worker already.
-func (r *replays) enter(tid uint32) (lost *record) {
+func (r *replays) enter(tid uint32) (lost []*record) {
 	for {
 		r.mu.Lock()
 		earlier, busy := r.busy[tid]
@@ -74,49 +102,54 @@ func (r *replays) enter(tid uint32) (lost *record) {
 	}
 	defer r.mu.Unlock()
 	if r.busy == nil {
-		r.busy, r.lost = map[uint32]chan struct{}{}, map[uint32]*record{}
+		r.busy, r.lost = map[uint32]chan struct{}{}, map[uint32][]*record{}
 	}
 	r.busy[tid], lost = make(chan struct{}), r.lost[tid]
 	delete(r.lost, tid)
 	return lost
 }
 
-func (r *replays) leave(tid uint32, lost *record) {
+func (r *replays) leave(tid uint32, lost []*record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if lost != nil {
+	if len(lost) > 0 {
 		r.lost[tid] = lost
-		// Its descriptor could keep the other end of a FIFO waiting for good.
-		time.AfterFunc(replayFor, func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if r.lost[tid] == lost {
-				delete(r.lost, tid)
-				lost.discard()
-			}
-		})
 	}
 	close(r.busy[tid])
 	delete(r.busy, tid)
 }
 
+// expire drops a result once its thread has had the time to come for it. Its
+// descriptor could keep the other end of a FIFO waiting for good.
+func (r *replays) expire(old *record) {
+	const looks = 4
+	for left := looks; left > 0; left-- {
+		time.Sleep(replayFor / looks)
+		if status, _ := proc.Status(int(old.TID)); strings.EqualFold(status.Text("State"), "T") {
+			left = looks + 1 // stopped, as by Ctrl-Z or a debugger
+		}
+	}
+	lost := r.enter(old.TID)
+	old.discard()
+	r.leave(old.TID, slices.DeleteFunc(lost, func(each *record) bool { return each == old }))
+}
+
 // serveOnce is serve for such a kernel.
-func (c *call) serveOnce() {
+func (c *call) serveOnce(handle func() (int, error)) {
 	lost := c.replays.enter(c.TID)
 	defer func() { c.record = nil; c.replays.leave(c.TID, lost) }()
-	if lost != nil && c.repeats(lost) {
-		if c.replay(lost) {
-			lost = nil
+	if i := slices.IndexFunc(lost, c.repeats); i >= 0 {
+		if c.replay(lost[i]) {
+			lost = slices.Delete(lost, i, i+1)
 		}
 		return
 	}
-	c.record = &record{Request: c.Request, texts: map[uint64]string{}, fd: -1}
-	value, err := c.handle()
-	if delivered := c.answer(value, err); !delivered && (tookEffect(err) || c.record.fd >= 0) {
-		if lost != nil {
-			lost.discard()
-		}
-		lost, c.record.value, c.record.err = c.record, value, err
+	r := &record{Request: c.Request, texts: map[uint64]string{}, unwritten: map[uint64][]byte{}, fd: -1}
+	c.record = r
+	r.value, r.err = handle()
+	if delivered := c.answer(r.value, r.err); !delivered && (tookEffect(r.err) || r.fd >= 0) {
+		lost = append(lost, r)
+		go c.replays.expire(r)
 	}
 	if c.last != nil {
 		c.last()
@@ -128,9 +161,9 @@ func tookEffect(err error) bool { return err == nil || err == unix.EINPROGRESS }
 
 // serveHeld is serve for a kernel that drops answers. Holding the caller costs
 // a round trip, so it is left out where a second try would do no harm.
-func (c *call) serveHeld() {
+func (c *call) serveHeld(handle func() (int, error)) {
 	c.woken = false
-	value, err := c.handle()
+	value, err := handle()
 	name := seccomp.Native().Name(c.Nr)
 	repeatable := strings.Contains(name, "chmod") || strings.Contains(name, "chown") || strings.Contains(name, "utime")
 	if tookEffect(err) && !c.woken && !repeatable {
@@ -158,7 +191,16 @@ func (c *call) replay(r *record) bool {
 			return false
 		}
 		r.discard()
-		r.fd = -1
+		if r.err == nil && r.Nr == unix.SYS_SOCKETPAIR {
+			r.value, r.unwritten[r.Args[3]] = 0, bytesOf(&[2]int32{r.given[0], int32(r.value)})
+		}
+	}
+	for addr, data := range r.unwritten {
+		if err := c.write(addr, data); errors.Is(err, errGone) {
+			return false
+		} else if err != nil {
+			r.err = err
+		}
 	}
 	return c.answer(r.value, r.err)
 }

@@ -1,0 +1,215 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"cmp"
+	"encoding/binary"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// lose serves the call with act, and cancels it before the answer.
+func (r rig) lose(act func() (int, error)) {
+	r.serveOnce(func() (int, error) {
+		defer r.cancel()
+		return act()
+	})
+}
+
+const anew = 99
+
+// restart serves the call's next try, and returns what the caller gets: anew if
+// it is carried out again.
+func (r rig) restart() int {
+	r.receive()
+	r.serveOnce(func() (int, error) { return anew, nil })
+	return <-r.result
+}
+
+func returning(value int, err error) func() (int, error) {
+	return func() (int, error) { return value, err }
+}
+
+func TestOnlyWhatTookEffectIsReplayed(t *testing.T) {
+	for err, result := range map[error]int{nil: 7, unix.EINPROGRESS: -int(unix.EINPROGRESS), unix.ENOENT: anew, errGone: anew, errContinue: anew} {
+		r := anyCall(t)
+		r.lose(returning(7, err))
+		want(t, "the restart", r.restart(), result)
+		want(t, "results left", len(r.replays.lost), 0)
+	}
+	r := anyCall(t)
+	r.serveOnce(returning(7, nil))
+	want(t, "results left after an answer that arrived", len(r.replays.lost), 0)
+}
+
+func TestResultOutlastsFurtherSignals(t *testing.T) {
+	r := anyCall(t)
+	r.lose(returning(7, nil))
+	r.receive()
+	r.cancel()
+	r.serveOnce(returning(anew, nil))
+	want(t, "the third try", r.restart(), 7)
+}
+
+func TestResultGoesOnlyToTheSameCall(t *testing.T) {
+	text, addr := memory(t, "")
+	for what, change := range map[string]func(*record){
+		"number": func(l *record) { l.Nr++ }, "place": func(l *record) { l.IP++ }, "argument": func(l *record) { l.Args[5]++ },
+		"path": func(*record) { text[0]++ },
+	} {
+		r := anyCall(t)
+		var lost *record
+		r.lose(func() (int, error) { lost = r.record; return 7, errOf(r.string(addr, unix.PathMax)) })
+		change(lost)
+		want(t, "with another "+what, r.restart(), anew)
+	}
+}
+
+func TestResultOutlastsALostCallOfTheHandler(t *testing.T) {
+	r := anyCall(t)
+	r.lose(returning(7, nil))
+	r.receive()
+	r.Nr++
+	r.lose(returning(8, nil))
+	want(t, "the interrupted call", r.restart(), 7)
+}
+
+func TestRestartWaitsForTheFirstTry(t *testing.T) {
+	r := anyCall(t)
+	result := make(chan int, 1)
+	r.serveOnce(func() (int, error) {
+		r.cancel()
+		go func() { result <- rig{&call{Broker: r.Broker, layer: r.layer}, t, r.result}.restart() }()
+		time.Sleep(20 * time.Millisecond) // if it is too short, the test only gets easier
+		return 7, nil
+	})
+	want(t, "the restart, on another worker", <-result, 7)
+}
+
+// loseWriter has the writing end of a pipe fail to reach the caller, and returns
+// a report of whether every copy of it is closed.
+func (r rig) loseWriter() (closed func() bool) {
+	var pipe [2]int
+	check(r.t, unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK))
+	closing(r.t, pipe[0])
+	r.serveOnce(func() (int, error) {
+		defer unix.Close(pipe[1])
+		r.cancel()
+		return r.give(pipe[1], true)
+	})
+	return func() bool { return errOf(unix.Read(pipe[0], make([]byte, 1))) == nil }
+}
+
+func TestDescriptorIsReplayed(t *testing.T) {
+	r := anyCall(t)
+	closed := r.loseWriter()
+	r.receive()
+	r.cancel()
+	r.serveOnce(returning(anew, nil))
+	fd := r.restart()
+	if fd == anew || fd <= 2 || closed() {
+		t.Fatalf("got %d, which is not the pipe", fd)
+	}
+	want(t, "its flags", value(unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)), unix.FD_CLOEXEC)
+	check(t, unix.Close(fd))
+	eventually(t, "the broker's copy is closed", closed)
+}
+
+func TestWhatFollowsTheAnswerIsDoneOnce(t *testing.T) {
+	r, done := anyCall(t), 0
+	r.last = func() { done++; want(t, "the answer, first", <-r.result, 7) }
+	r.serveOnce(returning(7, nil))
+	want(t, "times done", done, 1)
+	want(t, "left for the next call", r.last != nil, false)
+}
+
+func TestSocketIsMadeAnew(t *testing.T) {
+	r := anyCall(t)
+	r.serveOnce(func() (int, error) { r.cancel(); return r.socket(unix.AF_UNIX, unix.SOCK_STREAM, 0) })
+	want(t, "the restart", r.restart(), anew)
+}
+
+func TestUnclaimedResultEnds(t *testing.T) {
+	t.Parallel()
+	r := anyCall(t)
+	eventually(t, "its descriptor is closed", r.loseWriter())
+	want(t, "a later call", r.restart(), anew)
+}
+
+func TestResultWaitsForAStoppedCaller(t *testing.T) {
+	t.Parallel()
+	r, pid := anyCall(t), stopped(t, 0)
+	r.cancel()
+	r.TID = uint32(pid) // the cancelled call is now that process's
+	r.serveOnce(returning(7, nil))
+	time.Sleep(replayFor + replayFor/4)
+	r.receive()
+	r.TID = uint32(pid)
+	r.serveOnce(returning(anew, nil))
+	want(t, "the restart", <-r.result, 7)
+}
+
+// sendmmsg writes each message's length after it has sent the message.
+func TestCallThatIsCancelledBeforeItsLastWriteIsNotRepeated(t *testing.T) {
+	r := anyCall(t)
+	out, addr := memory(t, "old")
+	r.serveOnce(func() (int, error) { r.cancel(); return 7, r.write(addr, []byte("new")) })
+	want(t, "the memory of a caller that no longer waits", string(out[:3]), "old")
+	r.receive()
+	r.cancel()
+	r.serveOnce(returning(anew, nil))
+	want(t, "the third try", r.restart(), 7)
+	want(t, "the caller's memory", string(out[:3]), "new")
+
+	r = anyCall(t)
+	r.serveOnce(func() (int, error) { r.cancel(); return 7, r.write(0, []byte("new")) })
+	want(t, "with a bad address", r.restart(), -int(unix.EFAULT))
+}
+
+func TestHalfGivenPairIsCompleted(t *testing.T) {
+	out, addr := memory(t, "")
+	r := waiting(t, unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_STREAM, 0, uintptr(addr))
+	var first int
+	r.serveOnce(func() (int, error) {
+		pair := value(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+		defer func() { check(t, unix.Close(pair[0]), unix.Close(pair[1])) }()
+		first = closing(t, value(r.give(pair[0], true)))
+		r.cancel()
+		return r.give(pair[1], true)
+	})
+	if result := r.restart(); result != 0 || int(binary.NativeEndian.Uint32(out)) != first {
+		t.Fatalf("got %d and the pair %v, which lacks %d", result, out[:8], first)
+	}
+	second := closing(t, int(binary.NativeEndian.Uint32(out[4:])))
+	check(t, cmp.Or(unix.Send(first, []byte("x"), 0), errOf(unix.Read(second, make([]byte, 1)))))
+}
+
+// The kernels that need it are not at hand, so this looks only at what is asked of one.
+func TestCallerIsHeldWhereASecondTryWouldDoHarm(t *testing.T) {
+	for _, each := range []struct {
+		nr          uint32
+		err         error
+		gives, held bool
+	}{
+		{nr: unix.SYS_MKDIRAT, held: true}, {nr: unix.SYS_MKDIRAT, err: unix.EEXIST}, {nr: unix.SYS_MKDIRAT, gives: true},
+		{nr: unix.SYS_FCHMODAT}, {nr: unix.SYS_FCHOWNAT}, {nr: unix.SYS_UTIMENSAT},
+	} {
+		r, done := waiting(t, each.nr), make(chan bool)
+		r.woken, r.bait = true, r.procDir
+		spy := trapped(t, unix.SYS_IOCTL, func() {
+			r.serveHeld(func() (int, error) { r.woken = r.woken || each.gives; return 0, each.err })
+			close(done)
+		})
+		asked := r.Request
+		check(t, spy.Receive(&asked))
+		want(t, "held", asked.Args[1] == unix.SECCOMP_IOCTL_NOTIF_ADDFD, each.held)
+		for ; asked.Args[1] != unix.SECCOMP_IOCTL_NOTIF_SEND; check(t, spy.Receive(&asked)) {
+			check(t, spy.Continue(asked.ID))
+		}
+		check(t, spy.Continue(asked.ID))
+		<-done
+	}
+}
