@@ -43,7 +43,11 @@ func (c *call) replaceIndex(from, to *end, flags uint) error {
 	}
 	source := os.NewFile(uintptr(fd), from.path)
 	defer source.Close()
-	data, err := io.ReadAll(io.LimitReader(source, maxIndex))
+	// A FIFO could keep the read waiting, and with it every other change of a name.
+	if st, err := fstat(fd); err != nil || kind(&st) != unix.S_IFREG || st.Size > maxIndex {
+		return c.refuseIndex(to.path)
+	}
+	data, err := io.ReadAll(io.LimitReader(source, maxIndex)) // it may still grow
 	if err != nil || flags&unix.RENAME_EXCHANGE != 0 || !gitindex.Safe(data, c.indexHash(to.path)) {
 		return c.refuseIndex(to.path)
 	}
