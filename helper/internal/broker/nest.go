@@ -52,8 +52,17 @@ type event struct {
 	Decision policy.Decision
 	PID      int
 	// These are bytes, since JSON would mend a string that is not UTF-8.
-	Path, Dir []byte
-	Argv      [][]byte
+	Texts, Argv [][]byte
+	Path, Dir   []byte
+}
+
+// texts are the parts of a decision that may hold a path.
+func (e *event) texts() []*string {
+	texts := []*string{&e.Decision.Why, &e.Decision.Value}
+	if rule := e.Decision.Rule; rule != nil {
+		texts = append(texts, &rule.Path, &rule.Existing)
+	}
+	return texts
 }
 
 // guest is an inner sbx. It stands in for that one's Monitor.
@@ -88,7 +97,11 @@ func (g *guest) tell(e event) (answer bool) {
 }
 
 func (g *guest) Denied(_ context.Context, q policy.Request, d policy.Decision) bool {
-	return g.tell(event{Request: &q, Decision: d, Path: []byte(q.Path)})
+	e := event{Request: &q, Decision: d, Path: []byte(q.Path)}
+	for _, text := range e.texts() {
+		e.Texts = append(e.Texts, []byte(*text))
+	}
+	return g.tell(e)
 }
 
 func (g *guest) Started(pid int, path string, argv []string, dir string) {

@@ -74,6 +74,11 @@ func relay(channel *os.File, m Monitor) {
 			m.Started(e.PID, string(e.Path), argv, string(e.Dir))
 		} else {
 			e.Request.Path = string(e.Path)
+			for i, text := range e.texts() {
+				if i < len(e.Texts) { // an older sbx sends none
+					*text = string(e.Texts[i])
+				}
+			}
 		}
 		if answers.Encode(e.Request != nil && m.Denied(context.Background(), *e.Request, e.Decision)) != nil {
 			return
