@@ -106,6 +106,7 @@ func (r rig) loseWriter() (closed func() bool) {
 func TestDescriptorIsReplayed(t *testing.T) {
 	r := anyCall(t)
 	closed := r.loseWriter()
+	lost := r.replays.lost[r.TID][0]
 	r.receive()
 	r.cancel()
 	r.serveOnce(returning(anew, nil))
@@ -114,6 +115,9 @@ func TestDescriptorIsReplayed(t *testing.T) {
 		t.Fatalf("got %d, which is not the pipe", fd)
 	}
 	want(t, "its flags", value(unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)), unix.FD_CLOEXEC)
+	r.replays.enter(r.TID)
+	want(t, "what is left for its expiry to close", lost.fd, -1)
+	r.replays.leave(r.TID, nil)
 	check(t, unix.Close(fd))
 	eventually(t, "the broker's copy is closed", closed)
 }
@@ -135,8 +139,11 @@ func TestSocketIsMadeAnew(t *testing.T) {
 func TestUnclaimedResultEnds(t *testing.T) {
 	t.Parallel()
 	r := anyCall(t)
-	eventually(t, "its descriptor is closed", r.loseWriter())
+	closed, newer := r.loseWriter(), &record{fd: -1}
+	r.replays.leave(r.TID, append(r.replays.enter(r.TID), newer))
+	eventually(t, "its descriptor is closed", closed)
 	want(t, "a later call", r.restart(), anew)
+	want(t, "results left", len(r.replays.lost[r.TID]), 1)
 }
 
 func TestResultWaitsForAStoppedCaller(t *testing.T) {
@@ -167,6 +174,7 @@ func TestCallThatIsCancelledBeforeItsLastWriteIsNotRepeated(t *testing.T) {
 	r = anyCall(t)
 	r.serveOnce(func() (int, error) { r.cancel(); return 7, r.write(0, []byte("new")) })
 	want(t, "with a bad address", r.restart(), -int(unix.EFAULT))
+	want(t, "a write where nothing is replayed", r.write(addr, []byte("bad")), errGone)
 }
 
 func TestHalfGivenPairIsCompleted(t *testing.T) {

@@ -1,0 +1,109 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"os"
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/landlock"
+)
+
+func TestSharedMemoryThatAppearsDuringARenameIsNotReplaced(t *testing.T) {
+	r, dir := anyCall(t), realDir(t)
+	r.Policy.SharedMemory = dir
+	check(t, os.WriteFile(dir+"/own", []byte("own"), 0o644))
+	r.noteEntry(dir+"/own", true)
+	result := make(chan error)
+	broker := trapped(t, unix.SYS_RENAMEAT2, func() { result <- r.move(dir+"/own", dir+"/new", 0) })
+	act := r.Request
+	check(t, broker.Receive(&act), os.WriteFile(dir+"/new", []byte("theirs"), 0o644), broker.Continue(act.ID))
+	want(t, "rename", <-result, unix.EEXIST)
+	want(t, "the other program's entry", content(dir+"/new"), "theirs")
+	check(t, os.Remove(dir+"/new"), r.move(dir+"/own", dir+"/new", 0))
+}
+
+func TestLinkThatAppearsInPlaceOfTheIndexsCopyIsNotFollowed(t *testing.T) {
+	r, lock, index := repository(t, indexOf("a"))
+	result := make(chan error)
+	broker := trapped(t, unix.SYS_UNLINKAT, func() { result <- r.move(lock, index, 0) })
+	clearing := r.Request
+	check(t, broker.Receive(&clearing), os.Symlink("index", r.Policy.Workspace+"/"+indexCopy), broker.Answer(clearing.ID, 0, unix.ENOENT))
+	want(t, "rename", <-result, unix.EEXIST)
+	want(t, "the index", content(index), "old")
+}
+
+func TestBindStaysBeneathTheFolderThatWasJudged(t *testing.T) {
+	r, top := anyCall(t), realDir(t)
+	if _, err := landlock.ABI(); err != nil {
+		t.Skip(err)
+	}
+	check(t, os.Mkdir(top+"/judged", 0o755), os.Mkdir(top+"/other", 0o755))
+	from, judged := value(r.pinPlain(unix.AT_FDCWD, top, true)), value(r.pinPlain(unix.AT_FDCWD, top+"/judged", true))
+	t.Chdir(".") // the broker changes it
+	// Another run can change the link between the broker's lookup and the kernel's.
+	for target, err := range map[string]error{"judged": nil, "other": unix.EACCES} {
+		check(t, os.Symlink(target, top+"/link"))
+		want(t, "bind in "+target, r.bindBeneath(socket{fd: newSocket(t, unix.SOCK_STREAM)}, from, "link/s", judged), err)
+		want(t, "a socket in "+target, errOf(os.Lstat(top+"/"+target+"/s")) == nil, err == nil)
+		check(t, os.Remove(top+"/link"))
+	}
+}
+
+// Its thread's id may be another's by now, and its restart would find the folder there.
+func TestCancelledCallTakesNoSpareFolder(t *testing.T) {
+	r := anyCall(t)
+	top, cached := r.writable(), realDir(t)
+	r.granted, r.spares.left = map[inode]bool{}, []spare{{cached, value(openFolder(unix.AT_FDCWD, cached, unix.O_RDONLY))}}
+	p := value(r.placeAt(unix.AT_FDCWD, top+"/new"))
+	r.cancel()
+	want(t, "made", r.mkdirFromSpare(p, 0o755), false)
+	want(t, "entries", len(value(os.ReadDir(top))), 0)
+	r.receive()
+	if !r.mkdirFromSpare(p, 0o755) && len(r.spares.left) > 0 {
+		t.Error("the restart took none either")
+	}
+}
+
+// With fs.protected_symlinks the kernel gives EACCES for another user's link in a
+// sticky folder. It gives the same for a link into a closed folder, on any machine.
+func TestKernelIsAskedAboutAnotherUsersLinkInAStickyFolder(t *testing.T) {
+	c, dir := ownCall(t), realDir(t)
+	defer c.release()
+	const keeper, other, visitor = 1234, 1235, 1236
+	if err := os.Chown(dir, keeper, keeper); err != nil {
+		t.Skip(err)
+	}
+	check(t, os.Mkdir(dir+"/closed", 0o700), os.Symlink("closed/f", dir+"/link"), os.Symlink(".", dir+"/open"), os.Lchown(dir+"/open", other, other))
+	pinned := value(c.pinPlain(unix.AT_FDCWD, dir, true))
+	follow := func(name string, last bool) (broker, kernel error) {
+		done := make(chan bool)
+		go func() {
+			defer close(done)
+			runtime.LockOSThread()
+			_ = unix.Setfsuid(visitor) // if it fails, so does the test
+			_, _, broker = c.readLink(place{dir: pinned, name: name}, last)
+			kernel = unix.Fstatat(pinned, name, new(unix.Stat_t), 0)
+		}()
+		<-done
+		return broker, kernel
+	}
+	for _, each := range []struct {
+		mode        uint32
+		owner       int
+		last, asked bool
+	}{
+		{0o1777, other, true, true}, {0o1777, other, false, false}, {0o0777, other, true, false}, {0o1775, other, true, false},
+		{0o1777, keeper, true, false}, {0o1777, os.Geteuid(), true, false},
+	} {
+		check(t, unix.Chmod(dir, each.mode), os.Lchown(dir+"/link", each.owner, -1))
+		if err, _ := follow("link", each.last); (err == unix.EACCES) != each.asked {
+			t.Errorf("%+v: %v", each, err)
+		}
+	}
+	got, kernel := follow("open", true)
+	want(t, "a link that only the setting can close", got, kernel)
+}
