@@ -17,6 +17,9 @@ import (
 // threadABI is the newest ABI that one thread of a Go program can be put under
 // on any kernel: the first signal scopes cut it off from the other threads.
 func threadABI(t *testing.T) int {
+	if sbxtest.Nested() {
+		t.Skip("an outer sbx applies one thread's ruleset to its whole process")
+	}
 	abi, err := landlock.ABI()
 	if err != nil {
 		t.Skip(err)
@@ -49,9 +52,6 @@ func opens(name string, flags int) bool {
 }
 
 func TestKernelEnforcesThePlan(t *testing.T) {
-	if sbxtest.Nested() {
-		t.Skip("an outer sbx applies one thread's ruleset to its whole process")
-	}
 	abi := threadABI(t)
 	eachWorld(t, func(t *testing.T, w world) {
 		rapid.Check(t, func(t *rapid.T) {

@@ -172,6 +172,9 @@ func TestElicitation(t *testing.T) {
 }
 
 func TestWithoutElicitationQuestionsArePending(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("no sandbox can answer a question")
+	}
 	f := sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart)
 	f.WriteFile(f.Outside+"/c.toml", `ask_command = ["echo *"]`)
 	c := connect(t, f, "", nil, "--config", f.Outside+"/c.toml")

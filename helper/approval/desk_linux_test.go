@@ -7,9 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sbx/sbx/helper/sbxtest"
 )
 
 func TestDesk(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("no sandbox can answer a question")
+	}
 	d := Desk(filepath.Join(t.TempDir(), strings.Repeat("long", 40)))
 	var m, other Manager
 	for _, each := range []*Manager{&m, &other} {

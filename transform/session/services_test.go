@@ -43,6 +43,9 @@ func service(self string, port uint16) policy.Service {
 }
 
 func TestServiceIsReachedAndNothingElse(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("services cannot be reached from inside another sbx")
+	}
 	f, self, port := newFixture(t), sbxtest.Self(t), freePort(t)
 	_, other := hostServer(t, 0)
 	s := open(t, options(t, f, policy.Policy{Services: []policy.Service{service(self, port)}}))
@@ -92,6 +95,9 @@ func TestAHostProgramDoesNotAnswerForAService(t *testing.T) {
 }
 
 func TestServicesAroundOneRun(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("services cannot be reached from inside another sbx")
+	}
 	sbxtest.EachUser(t, func(t *testing.T, user sbxtest.User) {
 		for _, flag := range []string{"--policy=workspace-write", "--policy=read-only", "--policy=full-access", "--net", "--allow-host=a.test"} {
 			f, self, first, second := sbxtest.New(t, user, sbxtest.Apart), sbxtest.Self(t), freePort(t), freePort(t)
@@ -121,6 +127,9 @@ func host(port string) error {
 }
 
 func TestAKilledHostLeavesNothing(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("services cannot be reached from inside another sbx")
+	}
 	sbxtest.EachUser(t, func(t *testing.T, user sbxtest.User) {
 		f := sbxtest.New(t, user, sbxtest.Apart)
 		cmd := f.Command(sbxtest.Self(t), "host", fmt.Sprint(freePort(t)))

@@ -62,6 +62,9 @@ func powerless(int) {
 
 // The kernel names the maker of a memory segment by its process id.
 func TestMemoryOfAnEarlierProgramWithSbxsIDIsClosed(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("the outer sbx's broker would make both segments")
+	}
 	eachRig(t, func(r rig) {
 		argv := r.self("forerunner", 0)
 		cmd := r.Command(argv[0], argv[1:]...)

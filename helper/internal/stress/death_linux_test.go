@@ -91,6 +91,9 @@ func init() {
 }
 
 func TestBrokerThatPanicsEndsTheCommand(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("the outer sbx's broker would serve the command")
+	}
 	sbx := buildPanicking(t, sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart).Outside)
 	eachRig(t, func(r rig) {
 		for way := range 2 {
