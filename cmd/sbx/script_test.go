@@ -25,6 +25,7 @@
 //
 //	[root]     the script runs as root
 //	[mountns]  it can make a mount namespace
+//	[cgroup]   it can make cgroups in /sys/fs/cgroup/sbx-tests, as in the machines of "just kernels"
 //	[abi:N]    sbx uses Landlock ABI N or later
 //	[nested]   the tests themselves run under sbx
 //	[atime]    listing a folder sets its access time
@@ -160,6 +161,8 @@ func condition(name string) (bool, error) {
 		return sbxtest.Nested(), nil
 	case "mountns":
 		return exec.Command("unshare", "--mount", "true").Run() == nil, nil
+	case "cgroup":
+		return exec.Command("test", "-w", "/sys/fs/cgroup/sbx-tests/cgroup.procs").Run() == nil, nil
 	case "atime":
 		return exec.Command("sh", "-c", `touch -a -d @0 "$O" && ls "$O" && [ "$(stat -c %X "$O")" != 0 ]`).Run() == nil, nil
 	}

@@ -19,6 +19,14 @@ echo "tester:x:1000:1000::$HOME:/bin/sh" >>/etc/passwd
 printf '127.0.0.1 localhost\n::1 localhost\n' >/etc/hosts
 depmod 2>/dev/null # it misses the lists of the modules that were left out
 ip link set lo up
+# As systemd delegates a cgroup to a user.
+cgroup=/sys/fs/cgroup
+mount -t cgroup2 cgroup2 $cgroup
+mkdir -p $cgroup/sbx-tests/suites
+echo +memory +pids >$cgroup/cgroup.subtree_control
+echo +memory +pids >$cgroup/sbx-tests/cgroup.subtree_control
+echo $$ >$cgroup/sbx-tests/suites/cgroup.procs
+chown -R 1000:1000 $cgroup/sbx-tests
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 export RAPID_CHECKS=3 # emulation is slow
 ulimit -Hn 524288

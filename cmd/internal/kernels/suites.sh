@@ -9,7 +9,7 @@ shift 2
 (($#)) || set -- seccomp scripts conformance nettest
 
 declare -A packages=([conformance]=helper/internal/conformance [scripts]=cmd/sbx [nettest]=helper/internal/nettest [seccomp]=seccomp)
-scripts='everyday|files|git|grants.*|home_in_temp|hosts.*|leftovers|metadata|nesting|old_.*|policies|processes|protect.*|secrets|shared_memory|signals|temp|terminal'
+scripts='busy_writer|deny_globs|everyday|files|git|grants.*|home_in_temp|hosts.*|leftovers|limit_cgroup|metadata|nesting|old_.*|policies|processes|protect.*|secrets|shared_memory|signals|temp|terminal'
 declare -A chosen=([conformance]=. [scripts]="TestScripts/./^($scripts)\$" [nettest]=. [seccomp]=Kernel)
 
 if [[ $verb == build ]]; then
