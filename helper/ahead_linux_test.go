@@ -81,3 +81,16 @@ func TestWhatWasMadeAheadServesNothingElse(t *testing.T) {
 		}
 	}
 }
+
+// The survey can be over before the helper makes a removed scratch folder anew.
+func TestWhatWasMadeAheadDoesNotServeANewScratchFolder(t *testing.T) {
+	for range 20 { // other programs' changes can hide the fault
+		j, _ := waiting(t)
+		j.ahead.lookAgain()
+		j.ahead.sameInodes <- <-j.ahead.sameInodes
+		j.ahead.looked = time.Now().Add(time.Hour)
+		if r, err := j.bindShared(); err != nil || r == j.ahead.current {
+			t.Fatalf("the ruleset that lacks the folder was used, or: %v", err)
+		}
+	}
+}

@@ -105,8 +105,10 @@ func (j *job) resolveShared() (*policy.Resolved, error) {
 
 func (j *job) bindShared() (*policy.Resolved, error) {
 	// Commands can remove the folder, and put something else in its place.
-	_ = os.Mkdir(j.scratch, 0o700)
-	r := j.ahead.resolved(j)
+	var r *policy.Resolved
+	if os.Mkdir(j.scratch, 0o700) != nil { // what was made ahead does not grant a new one
+		r = j.ahead.resolved(j)
+	}
 	if r == nil {
 		var err error
 		if r, err = j.bind(j.scratch); err != nil {
