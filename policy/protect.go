@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 )
 
 // protectDefaults adds the default protected paths.
@@ -123,10 +125,22 @@ func (b *builder) protectNamed(pointer, p, why string) trail {
 		target += "/HEAD" // without which git takes no folder for a repository
 	}
 	if noRepository || pointer != "" && slices.Contains(b.roots, target) && !slices.Contains(b.userGrants(), target) {
-		why = strings.TrimPrefix(pointer, b.Workspace+"/") + " leads there: remove that if it is not yours"
+		why = asName(strings.TrimPrefix(pointer, b.Workspace+"/")) + " leads there: remove that if it is not yours"
 	}
 	b.protectPath(target, why)
 	return at
+}
+
+// asName quotes a path that could pass for the words around it: a command may
+// have chosen it, and a reason becomes part of a question.
+func asName(p string) string {
+	odd := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-", r)
+	}
+	if strings.ContainsFunc(p, odd) {
+		return strconv.Quote(p)
+	}
+	return p
 }
 
 func (b *builder) protectPath(p, why string) {
