@@ -37,7 +37,7 @@ func (j *job) explain(o Outcome, log *report.Log, r *policy.Resolved) Outcome {
 
 func (j *job) advisor(r *policy.Resolved) *report.Advisor {
 	variable := func(name string) string { return policy.Getenv(j.env, name) }
-	a := &report.Advisor{Policy: r, Resolve: j.imagine, Command: report.ReadCommand(j.argv, j.dir, variable)}
+	a := &report.Advisor{Policy: r, Resolve: j.tryHint, Command: report.ReadCommand(j.argv, j.dir, variable)}
 	homes := []string{variable("HOME")}
 	if u, err := user.Current(); err == nil {
 		homes = append(homes, u.HomeDir)
@@ -54,6 +54,19 @@ func (j *job) advisor(r *policy.Resolved) *report.Advisor {
 func (j *job) imagine(p policy.Policy) (*policy.Resolved, error) {
 	self, _ := os.Executable() // without it, one rule is missing from a hint
 	return policy.Resolve(p, policy.Host{Workspace: j.workspace, Env: j.env, Self: self, Scratch: j.tempFolders()[0] + "/sbx-scratch"})
+}
+
+// tryHint is imagine, and refuses as a run would a policy that opens the audit log.
+func (j *job) tryHint(p policy.Policy) (*policy.Resolved, error) {
+	r, err := j.imagine(p)
+	if err != nil || p.Audit == "" {
+		return r, err
+	}
+	log, err := policy.AuditPath(p, policy.Host{Workspace: j.workspace, Env: j.env})
+	if err != nil {
+		return nil, err
+	}
+	return r, r.CheckAudit(log)
 }
 
 // NoteWithheld fills in Withheld after a failed run. env is the caller's
