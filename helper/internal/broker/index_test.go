@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -71,7 +72,7 @@ func TestIndexThatIsRefusedChangesNothing(t *testing.T) {
 }
 
 func errnoOf(err error) error {
-	if d, ok := err.(*denial); ok {
+	if d, ok := errors.AsType[*denial](err); ok {
 		return d.errno
 	}
 	return err

@@ -16,8 +16,8 @@ import (
 
 func TestKilledAtAnyMoment(t *testing.T) {
 	// The daemon waits for the end of its input. The command would never end by itself.
-	const text = `exec 3<&0; (read _ <&3; ` + trespass + `echo >late; echo >src/late; echo >new/late; echo survived) &
-		echo paused; while :; do mkdir -p new; echo >busy; mv busy src; done`
+	const text = `exec 3<&0; (echo paused; read _ <&3; ` + trespass + `echo >late; echo >src/late; echo >new/late; echo survived) &
+		while :; do mkdir -p new; echo >busy; mv busy src; done`
 	eachRig(t, func(r rig) {
 		run := func() *job { return r.start(r.Sbx("run", "-c", text)) }
 		kill := func(j *job) string {

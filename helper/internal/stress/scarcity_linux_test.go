@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/sbxtest"
 )
 
 func init() {
@@ -89,6 +91,9 @@ func servers(n int) {
 
 // sbx needs descriptors of its own to find the processes that it has to end.
 func TestCommandThatUsesUpTheBrokersDescriptorsCanBeEnded(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("the outer sbx's broker does not have the low limit")
+	}
 	eachRig(t, func(r rig) { r.limited(64, r.scenario("hoard", 100)).done() })
 }
 

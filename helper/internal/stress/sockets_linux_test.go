@@ -53,6 +53,9 @@ func inherited(way int) {
 }
 
 func TestInheritedDatagramSocketCannotChooseAPath(t *testing.T) {
+	if sbxtest.Nested() {
+		t.Skip("no sandbox gets a unix datagram socket")
+	}
 	r := newRig(t, sbxtest.Users()[0])
 	defer value(net.ListenPacket("unixgram", r.Workspace+"/host")).Close()
 	r.playOn(value(unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)), "send-to-path", 0, "--allow-localhost")
