@@ -131,9 +131,17 @@ func withinNames(glob string) string {
 		case c == '\\':
 			i++
 		case c == '[' && !open:
-			if open = true; strings.HasPrefix(glob[i+1:], "!") || strings.HasPrefix(glob[i+1:], "^") {
+			open = true
+			negated := strings.HasPrefix(glob[i+1:], "!") || strings.HasPrefix(glob[i+1:], "^")
+			if negated {
+				i++
+			}
+			if strings.HasPrefix(glob[i+1:], "]") {
+				i++ // in first place it is a member of the class
+			}
+			if negated {
 				// Escaped, a leading dash cannot make a range of the separator.
-				glob = glob[:i+2] + "/" + strings.Repeat(`\`, strings.Count(glob[i+2:min(i+3, len(glob))], "-")) + glob[i+2:]
+				glob = glob[:i+1] + "/" + strings.Repeat(`\`, strings.Count(glob[i+1:min(i+2, len(glob))], "-")) + glob[i+1:]
 			}
 		case c == ']':
 			open = false

@@ -89,6 +89,8 @@ func FuzzGlob(f *testing.F) {
 	f.Add("a*/**", "a")
 	f.Add(`*")) (allow default) (("|.*`, "x")
 	f.Add("[]-a]?", "^é")
+	f.Add("[!]]", "0")
+	f.Add("a[!]-x]b", "a0b")
 	f.Fuzz(func(t *testing.T, text, name string) {
 		if name != "" && text != "" && len(text) < 40 && path.Clean("/"+name) == "/"+name && utf8.ValidString(text) && utf8.ValidString(name) {
 			checkGlob(t, text, name)
