@@ -28,7 +28,7 @@ type repository struct {
 type origin uint8
 
 const (
-	// asSubmodule is named by a file that may name any folder: it opens nothing outside.
+	// asSubmodule is named by a file that may name any folder, or lies around another: it opens nothing outside.
 	asSubmodule origin = iota
 	// atGrant holds a granted folder, or lies directly in one: it opens what is in its own tree.
 	atGrant

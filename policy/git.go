@@ -17,17 +17,22 @@ const (
 	whyGitRunsIt = "git runs what it holds"
 )
 
-// protectEnclosingRepository protects the repository that top is, or is part
-// of. Its hooks and submodules can lie in top even if its .git does not.
+// protectEnclosingRepository protects the repositories that top is, or is part
+// of. Their hooks and submodules can lie in top even if their .git does not.
 func (b *builder) protectEnclosingRepository(top string) error {
+	found := atGrant
+	if top == b.Workspace {
+		found = atWorkspace
+	}
 	for dir := top; dir != "/"; dir = path.Dir(dir) {
 		at := b.trace(dir + "/.git")
 		// Anyone can leave a .git in /tmp, and git itself would not trust it.
 		if at.err == nil && (dir == top || !isSticky(b.trace(dir))) {
-			if top == b.Workspace {
-				return b.protectRepository(dir, atWorkspace)
+			if err := b.protectRepository(dir, found); err != nil {
+				return err
 			}
-			return b.protectRepository(dir, atGrant)
+			// An earlier run may have made the nearest, so those above count too.
+			found = asSubmodule
 		}
 	}
 	return nil
