@@ -23,7 +23,11 @@ func (e exported) recode(f func(string) string) exported {
 	for i, socket := range e.Sockets {
 		sockets[i] = f(socket)
 	}
-	e.Sockets = sockets
+	hashes := make(map[string]int, len(e.GitHashes))
+	for dir, length := range e.GitHashes {
+		hashes[f(dir)] = length
+	}
+	e.Sockets, e.GitHashes = sockets, hashes
 	return e
 }
 

@@ -38,3 +38,13 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestAGitFolderNeedNotBeText(t *testing.T) {
+	text, err := (&Resolved{GitHashes: map[string]int{"/\xff/.git": 20}}).Export()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r, err := Import(text); err != nil || r.GitHashes["/\xff/.git"] != 20 {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
