@@ -140,6 +140,11 @@ func (r *Resolved) decideRead(p string) Decision {
 
 func (r *Resolved) decideWrite(q Request) Decision {
 	rule := r.ruleFor(q.Path, Readable)
+	if rule == nil && q.Op == Mkdir {
+		if grant := r.missingGrantBeneath(q.Path); grant != nil {
+			return Decision{Allowed: true, Rule: grant, Why: grant.Why}
+		}
+	}
 	if rule == nil || rule.Effect.Denies() {
 		d := Decision{Why: "outside the writable paths", Flag: "--write", Value: q.Path}
 		if rule != nil {
@@ -156,6 +161,17 @@ func (r *Resolved) decideWrite(q Request) Decision {
 		return Decision{Rule: rule, Why: why}
 	}
 	return Decision{Allowed: true, Rule: rule, Why: rule.Why}
+}
+
+// missingGrantBeneath returns a grant that cannot be used until dir is made.
+func (r *Resolved) missingGrantBeneath(dir string) *Rule {
+	for i := range r.Rules {
+		rule := &r.Rules[i]
+		if rule.Effect == Writable && rule.Source == FromUser && rule.Absent && Within(rule.Path, dir) && !Within(rule.Existing, dir) {
+			return rule
+		}
+	}
+	return nil
 }
 
 func denyBy(rule *Rule, flag, value string) Decision {
