@@ -102,14 +102,13 @@ func storm(_ folders, seen outcomes) {
 // freshPrograms runs files the moment they are closed. That fails with ETXTBSY
 // while the broker still holds its own copy of the descriptor.
 func freshPrograms(_ folders, seen outcomes) {
-	// execve checks for writers before it looks at the format, so an empty file
-	// makes the check without the delay of a fork.
-	path := value(unix.BytePtrFromString("./empty"))
-	argv := []*byte{path, nil}
+	// execve checks for writers before it looks at the format, so a file that is
+	// no program makes the check without the delay of a fork. For one that is not
+	// text, some kernels would try to load a module.
+	must(os.WriteFile("text", []byte("text\n"), 0o755))
 	for range 1500 {
-		must(touch("empty", unix.O_WRONLY|unix.O_CREAT))
-		_, _, errno := unix.Syscall(unix.SYS_EXECVE, uintptr(unsafe.Pointer(path)), uintptr(unsafe.Pointer(&argv[0])), 0)
-		seen.expect("execve of an empty file", errno, unix.ENOEXEC)
+		must(touch("text", unix.O_WRONLY|unix.O_CREAT))
+		seen.expect("execve of a text file", unix.Exec("./text", []string{"text"}, nil), unix.ENOEXEC)
 	}
 	for range 10 {
 		must(os.WriteFile("script", []byte("#!/bin/sh\n"), 0o755))

@@ -17,7 +17,7 @@ import (
 
 // A cgroup that holds processes cannot give controllers to its children. So the
 // helper uses its own only if it is alone there, as in a delegated scope, and
-// steps aside into a leaf.
+// steps aside into a leaf. So does the child that waits to become the command.
 const (
 	helperLeaf  = "/sbx-helper"
 	commandLeaf = "/sbx-command"
@@ -45,7 +45,7 @@ func newCgroup(dir string, l policy.Limits) *cgroup {
 	c := &cgroup{dir: dir}
 	controllers := c.words("/cgroup.controllers")
 	if !slices.Contains(controllers, "memory") || !slices.Contains(controllers, "pids") ||
-		!slices.Equal(c.words("/cgroup.procs"), []string{strconv.Itoa(os.Getpid())}) || os.Mkdir(dir+helperLeaf, 0o755) != nil {
+		slices.ContainsFunc(c.words("/cgroup.procs"), isForeign) || os.Mkdir(dir+helperLeaf, 0o755) != nil {
 		return nil
 	}
 	if c.build(l) != nil {
@@ -55,8 +55,25 @@ func newCgroup(dir string, l policy.Limits) *cgroup {
 	return c
 }
 
+func isForeign(process string) bool {
+	pid, _ := strconv.Atoi(process) // 0 stands for one in another namespace
+	const parent = 4
+	return pid != os.Getpid() && proc.ReadStat(pid).Int(parent) != int64(os.Getpid())
+}
+
+// move takes this process first, so that a child that it forks meanwhile is not left behind.
+func (c *cgroup) move(from, to string) error {
+	err := c.set(to+"/cgroup.procs", strconv.Itoa(os.Getpid()))
+	for _, process := range c.words(from + "/cgroup.procs") {
+		if err == nil && !isForeign(process) {
+			err = c.set(to+"/cgroup.procs", process)
+		}
+	}
+	return err
+}
+
 func (c *cgroup) build(l policy.Limits) (err error) {
-	err = cmp.Or(c.set(helperLeaf+"/cgroup.procs", "0"), c.set("/cgroup.subtree_control", "+memory +pids"), os.Mkdir(c.dir+commandLeaf, 0o755))
+	err = cmp.Or(c.move("", helperLeaf), c.set("/cgroup.subtree_control", "+memory +pids"), os.Mkdir(c.dir+commandLeaf, 0o755))
 	if err == nil && l.Memory > 0 {
 		err = cmp.Or(c.set(commandLeaf+"/memory.max", strconv.FormatUint(l.Memory, 10)), c.set(commandLeaf+"/memory.oom.group", "1"))
 		_ = c.set(commandLeaf+"/memory.swap.max", "0") // it is missing where swap is not accounted
@@ -91,6 +108,6 @@ func (c *cgroup) remove() {
 	_ = c.entry.Close()
 	_ = unix.Rmdir(c.dir + commandLeaf)
 	_ = c.set("/cgroup.subtree_control", "-memory -pids")
-	_ = c.set("/cgroup.procs", "0")
+	_ = c.move(helperLeaf, "")
 	_ = unix.Rmdir(c.dir + helperLeaf)
 }

@@ -29,7 +29,7 @@ func TestCgroupSettings(t *testing.T) {
 	}
 	defer c.remove()
 	for file, want := range map[string]string{
-		helperLeaf + "/cgroup.procs": "0", "/cgroup.subtree_control": "+memory +pids",
+		helperLeaf + "/cgroup.procs": strconv.Itoa(os.Getpid()), "/cgroup.subtree_control": "+memory +pids",
 		commandLeaf + "/memory.max": "1048576", commandLeaf + "/memory.oom.group": "1", commandLeaf + "/pids.max": "1057",
 	} {
 		if got := strings.Join(c.words(file), " "); got != want {
