@@ -176,6 +176,10 @@ func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) boo
 	case always:
 		// An exception lifts the globs before it: a flag's may lift the file's, and the file's only its own.
 		held := s[k.name]
+		if len(held) == 0 {
+			s[k.name] = slices.Clip(run)
+			return true
+		}
 		at := len(held)
 		if slices.ContainsFunc(run, entry.isException) {
 			at = 0

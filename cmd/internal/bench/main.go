@@ -96,7 +96,11 @@ func (b *bench) contenders(r row, dir string) []contender {
 		{"codex", strings.Fields("codex sandbox -P :workspace --")},
 		{"sandbox-runtime", []string{"srt"}},
 	}
-	return slices.DeleteFunc(all[:3+r.peers], func(c contender) bool {
+	all = all[:3+r.peers]
+	if r.without != nil {
+		all = append(all, contender{"sbx without", slices.Concat([]string{b.sbx, "run"}, r.without, []string{"--"})})
+	}
+	return slices.DeleteFunc(all, func(c contender) bool {
 		if c.name == "bare" || c.name == "sbx" {
 			return false
 		}

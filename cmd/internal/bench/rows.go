@@ -13,6 +13,8 @@ type row struct {
 	flags  []string
 	argv   []string
 	rounds int
+	// without, if set, are the flags of a second sbx, which lacks what the row is about.
+	without []string
 	// peers is how many take part beside bubblewrap: Codex, then sandbox-runtime,
 	// which can write nothing without a settings file.
 	peers int
@@ -34,7 +36,7 @@ const sources = `for d in $(seq 100); do mkdir -p src/d$d; seq 40000 | split -l 
 
 var (
 	empty = project{"empty", ""}
-	ruled = project{"rules", `{ echo 'deny_write = ['; seq -f '"gen/file%g",' 1000; echo ']'; } >.sbx.toml`}
+	ruled = project{"rules", `{ echo 'deny_write = ['; seq -f '"gen/file%g",' 1000; echo ']'; } >.sbx.toml; git init -q ../plain`}
 	huge  = project{"huge", `for d in $(seq 2000); do mkdir -p src/d$d; (cd src/d$d; seq 100 | xargs touch); done`}
 	tree  = project{"tree", sources + `git add .; git commit -qm files`}
 	balls = project{"tarball", sources + `tar cf src.tar src; rm -r src`}
@@ -69,7 +71,7 @@ var rows = []row{
 	{name: "start of /bin/true", project: empty, argv: []string{"/bin/true"}, rounds: 400},
 	{name: "start, beside every peer", project: empty, argv: []string{"/bin/true"}, rounds: 60, peers: 2},
 	{name: "start among 200,000 files", project: huge, argv: []string{"/bin/true"}, rounds: 400},
-	{name: "start with 1,000 rules", project: ruled, argv: []string{"/bin/true"}, rounds: 400},
+	{name: "start with 1,000 rules", project: ruled, without: []string{"--workspace", "../plain"}, argv: []string{"/bin/true"}, rounds: 400},
 	{name: "cold C build", project: inC, needs: "cc", reset: "rm -f *.o prog", argv: sh("make -sj2"), rounds: 15, peers: 1},
 	{name: "cold C build, hiding **/.env", project: inC, needs: "cc", reset: "rm -f *.o prog", flags: hiding, argv: sh("make -sj2"), rounds: 15},
 	{name: "cold Go build", project: inGo, needs: "go", reset: "rm -rf .cold m", argv: sh("GOCACHE=$PWD/.cold go build"), rounds: 5},
