@@ -43,9 +43,10 @@ func newCgroup(dir string, l policy.Limits) *cgroup {
 		return nil
 	}
 	c := &cgroup{dir: dir}
-	controllers := c.words("/cgroup.controllers")
-	if !slices.Contains(controllers, "memory") || !slices.Contains(controllers, "pids") ||
-		slices.ContainsFunc(c.words("/cgroup.procs"), isForeign) || os.Mkdir(dir+helperLeaf, 0o755) != nil {
+	controllers, members := c.words("/cgroup.controllers"), c.words("/cgroup.procs")
+	// In a cgroup namespace, dir can be another cgroup than this process's.
+	alone := slices.Contains(members, strconv.Itoa(os.Getpid())) && !slices.ContainsFunc(members, isForeign)
+	if !slices.Contains(controllers, "memory") || !slices.Contains(controllers, "pids") || !alone || os.Mkdir(dir+helperLeaf, 0o755) != nil {
 		return nil
 	}
 	if c.build(l) != nil {

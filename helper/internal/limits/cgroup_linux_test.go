@@ -5,6 +5,7 @@ package limits
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -43,8 +44,34 @@ func TestCgroupSettings(t *testing.T) {
 	}
 }
 
+func TestCgroupTakesTheWaitingChildAlong(t *testing.T) {
+	child := exec.CommandContext(t.Context(), "sleep", "60")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = child.Wait() }) // the context has killed it
+	pid := strconv.Itoa(child.Process.Pid)
+	// Each write replaces a plain file, so the child comes last.
+	dir := imitate(t, "memory pids", "")
+	if err := os.WriteFile(dir+"/cgroup.procs", []byte(strconv.Itoa(os.Getpid())+"\n"+pid+"\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	c := newCgroup(dir, policy.Limits{Pids: 2})
+	if c == nil {
+		t.Fatal("no cgroup was made")
+	}
+	defer c.remove()
+	if got := strings.Join(c.words(helperLeaf+"/cgroup.procs"), " "); got != pid {
+		t.Errorf("the last to move was %q, want %s", got, pid)
+	}
+}
+
 func TestCgroupOfOthersIsLeftAlone(t *testing.T) {
-	for _, dir := range []string{imitate(t, "memory pids", "1\n"), imitate(t, "hugetlb pids", "")} {
+	empty := cgroup{dir: imitate(t, "memory pids", "")}
+	if err := empty.set("/cgroup.procs", ""); err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range []string{empty.dir, imitate(t, "memory pids", "1\n"), imitate(t, "hugetlb pids", "")} {
 		c := newCgroup(dir, policy.Limits{Memory: 1 << 20})
 		if entries, _ := os.ReadDir(dir); c != nil || len(entries) != 2 {
 			t.Errorf("got %v, and the folder holds %v", c, entries)
