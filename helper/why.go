@@ -54,6 +54,10 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 		return v, nil
 	}
 	d := r.Decide(q)
+	if q.Op == policy.Mkdir && d.Allowed && d.Rule != nil && !policy.Within(q.Path, d.Rule.Path) {
+		// On the way to a missing grant a folder can be made, but nothing written.
+		d = r.Decide(policy.Request{Op: policy.Create, Path: q.Path})
+	}
 	// A missing folder on the way has to be made first.
 	for up := q; q.Op == policy.Mkdir && !exists(path.Dir(up.Path)); {
 		up.Path = path.Dir(up.Path)

@@ -140,7 +140,7 @@ func (r *Resolved) decideRead(p string) Decision {
 
 func (r *Resolved) decideWrite(q Request) Decision {
 	rule := r.ruleFor(q.Path, Readable)
-	if rule == nil && q.Op == Mkdir {
+	if q.Op == Mkdir && (rule == nil || rule.Why == whyHideHome && r.onlyHomeHides(q.Path)) {
 		if grant := r.missingGrantBeneath(q.Path); grant != nil {
 			return Decision{Allowed: true, Rule: grant, Why: grant.Why}
 		}
@@ -161,6 +161,15 @@ func (r *Resolved) decideWrite(q Request) Decision {
 		return Decision{Rule: rule, Why: why}
 	}
 	return Decision{Allowed: true, Rule: rule, Why: rule.Why}
+}
+
+// onlyHomeHides reports whether no rule but HideHome's denies p. That one keeps
+// what is there from being read, and a new folder shows nothing.
+func (r *Resolved) onlyHomeHides(p string) bool {
+	folded := Fold(p)
+	return !slices.ContainsFunc(r.Rules, func(rule Rule) bool {
+		return rule.Effect.Denies() && rule.Why != whyHideHome && rule.covers(p, folded)
+	})
 }
 
 // missingGrantBeneath returns a grant that cannot be used until dir is made.

@@ -22,6 +22,18 @@ func TestGlobsAndTheirRanks(t *testing.T) {
 			Policy:   Policy{DenyRead: []string{"a[!x]b*", "c[^-z]d*"}, Write: []string{"$R/out/a[!x]b*"}},
 			verdicts: "-read ws/a-b +read ws/a/b -read ws/cad +read ws/c-d +read ws/c/d +write out/a-b -write out/a/b",
 		},
+		"a bracket in first place is a member": {
+			Policy:   Policy{DenyRead: []string{"a[!]]b*", "c[^]-x]d*", "e[]!]f*"}},
+			verdicts: "-read ws/a0b +read ws/a]b +read ws/a/b -read ws/cad +read ws/c-d -read ws/e]f -read ws/e!f +read ws/e0f",
+		},
+		"a hidden home leaves the way to a missing grant": {
+			Policy:   Policy{HideHome: true, Write: []string{"~/a/b/c", "~/.gnupg/d", "~/e/f"}, DenyWrite: []string{"~/e"}},
+			verdicts: "+mkdir home/a +mkdir home/a/b -create home/a -move home/a -mkdir home/a/x -read home/a/x -mkdir home/.gnupg -mkdir home/e",
+		},
+		"a hidden home does not lift a deny above it": {
+			Policy:   Policy{HideHome: true, Write: []string{"~/a/b"}, DenyWrite: []string{"$R"}},
+			verdicts: "-mkdir home/a +mkdir home/a/b",
+		},
 		"a glob grant ranks like a path on its folder": {
 			Policy:   Policy{Write: []string{".claude/*.md", "docs/*.md", "*.json"}, DenyWrite: []string{"docs"}},
 			verdicts: "+write ws/.claude/a.md -write ws/.claude/a.sh -write ws/docs/a.md -write ws/.mcp.json",
@@ -66,6 +78,15 @@ func TestGlobsAndTheirRanks(t *testing.T) {
 			m.expect(m.resolve(c.Policy), c.verdicts)
 		})
 	}
+}
+
+func TestADenyWithANamedClassIsRefused(t *testing.T) {
+	m := newMachine(t)
+	for _, p := range []Policy{{DenyRead: []string{"key[[:digit:]]"}}, {DenyWrite: []string{"**/[![:digit:]_]*"}}} {
+		_, err := m.try(p)
+		expectInvalid(t, err, "[:digit:]")
+	}
+	m.expect(m.resolve(Policy{DenyRead: []string{"a[:_]b*"}}), "-read ws/a:b +read ws/a-b")
 }
 
 func TestTheWayToATempFolderStaysInPlace(t *testing.T) {

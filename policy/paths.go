@@ -155,3 +155,16 @@ func (b *builder) locate(text string) (at trail, glob string, err error) {
 	}
 	return b.trace(absolute(base, b.Workspace, b.home)), glob, nil
 }
+
+// namedClass returns a POSIX class in glob, which doublestar would read as its letters.
+func namedClass(glob string) string {
+	if !strings.Contains(glob, "[:") {
+		return ""
+	}
+	for name := range strings.FieldsSeq("alnum alpha blank cntrl digit graph lower print punct space upper xdigit") {
+		if class := "[:" + name + ":]"; strings.Contains(glob, class) {
+			return class
+		}
+	}
+	return ""
+}
