@@ -80,12 +80,11 @@ func TestGlobsAndTheirRanks(t *testing.T) {
 	}
 }
 
-func TestADenyWithANamedClassIsRefused(t *testing.T) {
+func TestADenyTakesNamedClasses(t *testing.T) {
 	m := newMachine(t)
-	for _, p := range []Policy{{DenyRead: []string{"key[[:digit:]]"}}, {DenyWrite: []string{"**/[![:digit:]_]*"}}} {
-		_, err := m.try(p)
-		expectInvalid(t, err, "[:digit:]")
-	}
+	m.expect(m.resolve(Policy{DenyRead: []string{"key[[:digit:]]", "p[[:punct:]]", "g[[:graph:]]"}, DenyWrite: []string{"d/[![:digit:]_]*"}}),
+		"-read ws/key7 +read ws/keyd -read ws/p! -read ws/p# -read ws/p] -read ws/p~ +read ws/pa +read ws/p5 -read ws/g! -read ws/gz "+
+			"-write ws/d/a +write ws/d/1 +write ws/d/_")
 	m.expect(m.resolve(Policy{DenyRead: []string{"a[:_]b*"}}), "-read ws/a:b +read ws/a-b")
 }
 

@@ -289,8 +289,9 @@ func (b *builder) addUserRules() error {
 				}
 				continue
 			case list.effect.Denies():
-				if class := namedClass(glob); class != "" {
-					return invalid("glob %q would not deny what %s stands for: list the characters, as in [0-9a-f]", text, class)
+				if spelled := rule; spellClasses(glob) != "" {
+					spelled.Glob = spellClasses(glob)
+					b.add(spelled)
 				}
 				if glob != "" && !strings.ContainsAny(pattern, "*?") {
 					// app/[id] may be meant as written, and not be there yet.
