@@ -63,7 +63,9 @@ func (j *job) run() Outcome {
 }
 
 func (j *job) start(s *supervisor, env []string, start func(command) (pid int, err error)) Outcome {
-	env = policy.Setenv(env, j.set)
+	if len(j.set) > 0 {
+		env = policy.Setenv(env, j.set)
+	}
 	path, err := findProgram(j.argv[0], env)
 	if err != nil {
 		return NotStarted(j.argv[0], err)

@@ -289,9 +289,10 @@ func (b *builder) addUserRules() error {
 				}
 				continue
 			case list.effect.Denies():
-				if spelled := rule; spellClasses(glob) != "" {
-					spelled.Glob = spellClasses(glob)
-					b.add(spelled)
+				if spelled := spellClasses(glob); spelled != "" {
+					twin := rule
+					twin.Glob = spelled
+					b.add(twin)
 				}
 				if glob != "" && !strings.ContainsAny(pattern, "*?") {
 					// app/[id] may be meant as written, and not be there yet.

@@ -101,7 +101,7 @@ func (f *file) pathValue(n *node) (string, error) {
 		return "", f.badValue(n, "a path or a glob after the !")
 	case !fixed && (text[0] == '~' || n.name == "roots"):
 		return "", f.badValue(n, "a full path, or one that starts with ~/")
-	case policy.IsGlob(text) && strings.ContainsAny(text, "*?") && !doublestar.ValidatePattern(text):
+	case strings.ContainsAny(text, "*?") && !doublestar.ValidatePattern(text):
 		return "", f.badValue(n, "a glob whose brackets are closed")
 	case fixed, f.up == "", n.name == "allow_socket" && text[0] == '@':
 		return n.text, nil
