@@ -5,6 +5,7 @@ package broker
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 // Before Linux 5.19 a signal cancels a call even after the broker has received
 // it. The kernel then sends it again, and it must not be done twice.
 //
-// One case cannot be closed. A caller that a signal has woken still has to take
+// One case can only be made rare. A caller that a signal has woken still has to take
 // the listener's lock to withdraw its call. An answer that takes the lock first
 // succeeds and is thrown away, and the restart looks just like a program that
 // makes the same call again.
@@ -147,7 +148,7 @@ func (c *call) serveOnce(handle func() (int, error)) {
 	r := &record{Request: c.Request, texts: map[uint64]string{}, unwritten: map[uint64][]byte{}, fd: -1}
 	c.record = r
 	r.value, r.err = handle()
-	if delivered := c.answer(r.value, r.err); !delivered && (tookEffect(r.err) || r.fd >= 0) {
+	if delivered := c.answerAsleep(r.value, r.err); !delivered && (tookEffect(r.err) || r.fd >= 0) {
 		lost = append(lost, r)
 		go c.replays.expire(r)
 	}
@@ -155,6 +156,27 @@ func (c *call) serveOnce(handle func() (int, error)) {
 		c.last()
 		c.last = nil
 	}
+}
+
+// answerAsleep is answer for a result that must not be dropped: it waits until the
+// caller sleeps or has withdrawn its call. That leaves only a signal which comes
+// between the last look and the answer.
+func (c *call) answerAsleep(value int, err error) bool {
+	if !tookEffect(err) {
+		return c.answer(value, err)
+	}
+	// The state in stat or status is too old by the time that it has been read.
+	if fd, err := unix.Openat(c.procDir, strconv.Itoa(int(c.TID))+"/syscall", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		defer unix.Close(fd)
+		running := func() bool {
+			n, _ := unix.Pread(fd, c.buf[:len("running")], 0)
+			return n > 0 && string(c.buf[:n]) == "running"
+		}
+		for running() && c.listener.Waiting(c.ID) {
+			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		}
+	}
+	return c.answer(value, err)
 }
 
 func tookEffect(err error) bool { return err == nil || err == unix.EINPROGRESS }
@@ -202,5 +224,5 @@ func (c *call) replay(r *record) bool {
 			r.err = err
 		}
 	}
-	return c.answer(r.value, r.err)
+	return c.answerAsleep(r.value, r.err)
 }

@@ -5,6 +5,7 @@ package broker
 import (
 	"cmp"
 	"encoding/binary"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -87,6 +88,20 @@ func TestRestartWaitsForTheFirstTry(t *testing.T) {
 		return 7, nil
 	})
 	want(t, "the restart, on another worker", <-result, 7)
+}
+
+func TestAnswerWaitsUntilTheCallerSleeps(t *testing.T) {
+	r, spinner := anyCall(t), exec.Command("sh", "-c", "echo; while :; do :; done")
+	started := value(spinner.StdoutPipe())
+	check(t, spinner.Start())
+	t.Cleanup(func() { _, _ = spinner.Process.Kill(), spinner.Wait() })
+	value(started.Read(make([]byte, 1)))
+	r.TID = uint32(spinner.Process.Pid)
+	go r.serveOnce(returning(7, nil))
+	time.Sleep(20 * time.Millisecond) // if it is too short, the test only gets easier
+	want(t, "answers while it runs", len(r.result), 0)
+	check(t, spinner.Process.Signal(unix.SIGSTOP))
+	want(t, "the answer", <-r.result, 7)
 }
 
 // loseWriter has the writing end of a pipe fail to reach the caller, and returns

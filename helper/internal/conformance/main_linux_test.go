@@ -32,9 +32,11 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 {
 		switch os.Args[1] {
 		case roleAgent:
+			blockPreemption()
 			serve()
 			return
 		case roleScenario:
+			blockPreemption()
 			play(os.Args[2], os.Args[3:])
 			return
 		case roleLimited:
@@ -47,6 +49,14 @@ func TestMain(m *testing.M) {
 		}
 	}
 	os.Exit(sbxtest.Main(m))
+}
+
+// blockPreemption keeps Go's own signals from the main thread. Before Linux 5.19
+// any signal can have a call done twice, so only the tests of that may send one.
+func blockPreemption() {
+	var set unix.Sigset_t
+	set.Val[0] = 1 << (unix.SIGURG - 1)
+	must(unix.PthreadSigmask(unix.SIG_BLOCK, &set, nil))
 }
 
 // execLimited leaves root the capabilities that it keeps in the sandbox.
