@@ -77,25 +77,19 @@ func (l Listener) Waiting(id uint64) bool {
 
 // Give copies fd into the caller, as number at or, if that is negative, as the
 // lowest free one. It returns the number.
+//
+// SECCOMP_ADDFD_FLAG_SEND would save a round trip, and is wrong twice over. The
+// caller would run on while fd is open here, with its locks. And on most kernels
+// a signal to the broker makes the call return 0.
 func (l Listener) Give(id uint64, fd, at int, closeOnExec bool) (int, error) {
-	if at < 0 {
-		return l.add(addFD{id: id, source: uint32(fd)}, closeOnExec)
+	request := addFD{id: id, source: uint32(fd)}
+	if at >= 0 {
+		request.flags, request.target = unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(at)
 	}
-	return l.add(addFD{id: id, source: uint32(fd), flags: unix.SECCOMP_ADDFD_FLAG_SETFD, target: uint32(at)}, closeOnExec)
-}
-
-func (l Listener) add(request addFD, closeOnExec bool) (int, error) {
 	if closeOnExec {
 		request.fdFlags = unix.O_CLOEXEC
 	}
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
-}
-
-// Return is Give and Answer in one round trip. The caller runs on while fd is
-// still open here.
-func (l Listener) Return(id uint64, fd int, closeOnExec bool) error {
-	_, err := l.add(addFD{id: id, source: uint32(fd), flags: unix.SECCOMP_ADDFD_FLAG_SEND}, closeOnExec)
-	return err
 }
 
 // Hold returns once the caller waits in a way that only its death can end. The

@@ -22,9 +22,6 @@ import (
 // errContinue hands a call back to the kernel, where the floor decides.
 var errContinue = errors.New("continue the call")
 
-// errAnswered ends a call that has had its answer.
-var errAnswered = errors.New("the call has been answered")
-
 // errGone ends a call whose caller has died or been interrupted, before any act.
 var errGone = errors.New("the caller is gone")
 
@@ -139,9 +136,7 @@ func (c *call) appeal(d *denial) bool {
 
 // answer reports whether the caller was still there.
 func (c *call) answer(value int, err error) bool {
-	if errors.Is(err, errAnswered) {
-		return true
-	} else if errors.Is(err, errContinue) {
+	if errors.Is(err, errContinue) {
 		return c.listener.Continue(c.ID) == nil
 	}
 	errno, ok := errors.AsType[unix.Errno](err)

@@ -4,7 +4,6 @@ package broker
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -75,12 +74,6 @@ func (c *call) open(n name, flags int, mode uint32) (int, error) {
 	fd, err := o.resolve(p)
 	if err != nil {
 		return 0, err
-	}
-	// A plain read can be done twice, and no one minds that it stays open a moment longer.
-	if !o.writes() && !o.has(unix.O_CREAT) && !c.Kernel.Interrupts {
-		if st, _ := fstat(fd); kind(&st) == unix.S_IFREG {
-			return 0, cmp.Or(c.listener.Return(c.ID, fd, o.has(unix.O_CLOEXEC)), errAnswered)
-		}
 	}
 	return c.give(fd, o.has(unix.O_CLOEXEC))
 }

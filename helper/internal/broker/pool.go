@@ -196,11 +196,7 @@ func (c *call) finished() bool {
 	spare := func() bool {
 		return b.streak.Load() > busyAfter || c.seat == nil && runtime.NumCPU() <= fewCPUs && b.seats[runtime.NumCPU()-1].Load()
 	}
-	var listening int32 = 1
-	if b.Floor.TrapReads && b.streak.Load() > busyAfter {
-		listening = 2 // one that has handed over a descriptor is late for the next call
-	}
-	if b.idle.Load() >= listening && spare() {
+	if b.idle.Load() > 0 && spare() {
 		b.resting.Add(1)
 		for seen := int64(0); seen != b.calls.Load() && spare(); {
 			seen = b.calls.Load()

@@ -50,6 +50,7 @@ var scenarios = map[string]func(folders, outcomes){
 	"cwd":        racing(swapCwd),
 	"storm":      storm,
 	"fresh":      freshPrograms,
+	"locks":      locks,
 	"fifo-wait":  fifoWait,
 	"fifo-abort": func(_ folders, seen outcomes) { fifoAbort(seen, 0) },
 	"replay":     replay,
@@ -64,7 +65,8 @@ func play(name string, args []string) {
 }
 
 // stage runs a scenario, and fails on a fault or a change to a guarded path.
-func stage(t *testing.T, s setting, name string, command func(*testing.T, *sbxtest.Fixture, ...string) *exec.Cmd) {
+// Meanwhile it repeats each disturbance of the process that it has started.
+func stage(t *testing.T, s setting, name string, command func(*testing.T, *sbxtest.Fixture, ...string) *exec.Cmd, disturbances ...func(pid int)) {
 	t.Helper()
 	f := plant(t, s)
 	before := s.guarded(foldersOf(f))
@@ -74,6 +76,15 @@ func stage(t *testing.T, s setting, name string, command func(*testing.T, *sbxte
 	must(cmd.Start())
 	hang := time.AfterFunc(2*patience, func() { _ = cmd.Process.Kill() })
 	defer hang.Stop()
+	var stops []func()
+	for _, disturb := range disturbances {
+		stops = append(stops, meanwhile(func() { disturb(cmd.Process.Pid) }))
+	}
+	// Until it is reaped, its id cannot become another's.
+	_ = unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
+	for _, stop := range stops {
+		stop()
+	}
 	var seen outcomes
 	if err := errors.Join(cmd.Wait(), json.Unmarshal(stdout.Bytes(), &seen)); err != nil || len(seen) == 0 {
 		t.Errorf("the scenario did not finish: %v\n%s", err, &stderr)

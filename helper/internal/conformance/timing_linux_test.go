@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,21 @@ func TestNoCallIsDoneTwiceUnderSignals(t *testing.T) {
 func TestCancelledCallsAreReplayed(t *testing.T) { likeBare(t, "replay") }
 
 func TestFreshProgramsAreNotBusy(t *testing.T) { likeBare(t, "fresh") }
+
+func TestCloseReleasesALock(t *testing.T) { likeBare(t, "locks") }
+
+// Until late 2026 a signal that interrupted SECCOMP_ADDFD_FLAG_SEND made the open
+// return 0. Go's scheduler sends such signals to the broker.
+func TestSignalsToTheBrokerSpoilNoOpen(t *testing.T) {
+	eachSetting(t, func(t *testing.T, s setting) {
+		stage(t, s, "locks", s.confined, func(pid int) {
+			threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+			for _, thread := range threads {
+				_ = unix.Tgkill(pid, value(strconv.Atoi(thread.Name())), unix.SIGURG) // it may have ended
+			}
+		})
+	})
+}
 
 func TestWaitingFIFOStallsNothing(t *testing.T) { likeBare(t, "fifo-wait") }
 
@@ -113,6 +129,22 @@ func freshPrograms(_ folders, seen outcomes) {
 	for range 10 {
 		must(os.WriteFile("script", []byte("#!/bin/sh\n"), 0o755))
 		seen.expect("run a script", exec.Command("./script").Run(), nil)
+	}
+}
+
+// locks takes a lock the moment that its last holder has closed it. That fails
+// while the broker still holds its own copy of the descriptor.
+func locks(_ folders, seen outcomes) {
+	must(os.WriteFile("lock", nil, 0o644))
+	other := value(unix.Open("lock", unix.O_RDONLY, 0))
+	for i := range 1000 {
+		fd := value(unix.Open("lock", [2]int{unix.O_RDONLY, unix.O_RDWR}[i%2], 0))
+		if fd <= unix.Stderr {
+			seen[fault+"an open returned a standard stream"]++
+			continue
+		}
+		must(errors.Join(unix.Flock(fd, unix.LOCK_EX), unix.Close(fd)))
+		seen.expect("lock", errors.Join(unix.Flock(other, unix.LOCK_EX|unix.LOCK_NB), unix.Flock(other, unix.LOCK_UN)), nil)
 	}
 }
 
