@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 func TestGlobsAndTheirRanks(t *testing.T) {
@@ -21,6 +23,10 @@ func TestGlobsAndTheirRanks(t *testing.T) {
 		"a negated class stays in one name": {
 			Policy:   Policy{DenyRead: []string{"a[!x]b*", "c[^-z]d*"}, Write: []string{"$R/out/a[!x]b*"}},
 			verdicts: "-read ws/a-b +read ws/a/b -read ws/cad +read ws/c-d +read ws/c/d +write out/a-b -write out/a/b",
+		},
+		"a range stays in one name": {
+			Policy:   Policy{DenyRead: []string{"a[.-_]b*", "c[!+-9]d*"}, Write: []string{"$R/out/a[x+-9]b*", `$R/out/c[\--\9]d*`}},
+			verdicts: "-read ws/a.b -read ws/a0b -read ws/a_b +read ws/a/b +read ws/c.d +read ws/c/d -read ws/cad +write out/a.b +write out/a9b +write out/axb -write out/a/b +write out/c-d -write out/c/d",
 		},
 		"a bracket in first place is a member": {
 			Policy:   Policy{DenyRead: []string{"a[!]]b*", "c[^]-x]d*", "e[]!]f*"}},
@@ -140,4 +146,22 @@ func TestNoKeyReplacesAnother(t *testing.T) {
 	if _, err := (Wire{Policy: `{"type":"read_only","sensitive_paths":[{"path":"/A"},{"path":"/b"}]}`}).Decode(); err != nil {
 		t.Errorf("a key may come again in another object: %v", err)
 	}
+}
+
+// FuzzClass holds that rewriting a glob changes nothing for a single name.
+func FuzzClass(f *testing.F) {
+	for _, glob := range []string{"[!-a]", "[.-_]", "[]-a]", "[!]-a]", "[a-]", `[\--\9]`, `\[!a]`, "[+-9-a]", "[é-ü]", "{[!a],[ -~]}"} {
+		f.Add(glob)
+	}
+	f.Fuzz(func(t *testing.T, glob string) {
+		if len(glob) > 40 || !doublestar.ValidatePattern(glob) {
+			return
+		}
+		for _, r := range " !+-.09A[\\]^_az~éö" {
+			name := string(r)
+			if want, err := doublestar.Match(glob, name); err == nil && want != doublestar.MatchUnvalidated(withinNames(glob), name) {
+				t.Errorf("%q and %q differ on %q", glob, withinNames(glob), name)
+			}
+		}
+	})
 }

@@ -155,20 +155,3 @@ func (b *builder) locate(text string) (at trail, glob string, err error) {
 	}
 	return b.trace(absolute(base, b.Workspace, b.home)), glob, nil
 }
-
-// spellClasses writes out POSIX classes such as [[:digit:]], which doublestar
-// would read as their letters. It returns "" if glob has none.
-func spellClasses(glob string) string {
-	if !strings.Contains(glob, "[:") {
-		return ""
-	}
-	spelled := strings.NewReplacer(
-		"[:alnum:]", "0-9A-Za-z", "[:alpha:]", "A-Za-z", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:digit:]", "0-9", "[:xdigit:]", "0-9A-Fa-f",
-		"[:blank:]", " \t", "[:space:]", " \t-\r", "[:cntrl:]", "\x01-\x1f\x7f",
-		"[:graph:]", "0-~\\!-.", "[:print:]", "0-~ -.", "[:punct:]", ":-@\\!-.\\[-`{-~",
-	).Replace(glob)
-	if spelled == glob || !doublestar.ValidatePattern(spelled) {
-		return ""
-	}
-	return spelled
-}

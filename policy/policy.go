@@ -235,13 +235,3 @@ func (p Policy) Validate() error {
 	_, err := parseHosts(p.AllowHosts)
 	return cmp.Or(err, p.validateCredentials())
 }
-
-// IsGlob reports whether a path of a Policy can be read as a glob.
-func IsGlob(text string) bool {
-	for i := range len(text) { // strings.ContainsAny builds a set each time
-		if c := text[i]; c == '*' || c == '?' || c == '[' || c == '{' {
-			return true
-		}
-	}
-	return false
-}

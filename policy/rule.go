@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Effect is what a Rule does to the paths that it covers.
@@ -107,47 +105,6 @@ func (r *Rule) covers(path, folded string) bool {
 	glob := Fold(r.Glob)
 	same := folded == path && r.folded == r.Path && glob == r.Glob
 	return glob == "" || matches(folded, r.folded, glob) || !same && matches(path, r.Path, r.Glob)
-}
-
-// matches reports whether path, or a folder above it, is base joined with glob.
-func matches(path, base, glob string) bool {
-	if inside := Within(path, base); !inside || glob == "" {
-		return inside
-	}
-	glob = withinNames(glob)
-	rel := strings.TrimPrefix(path[len(base):], "/")
-	for end := len(rel); end > 0; end = strings.LastIndexByte(rel[:end], '/') {
-		if doublestar.MatchUnvalidated(glob, rel[:end]) {
-			return true
-		}
-	}
-	return false
-}
-
-// withinNames keeps a negated class from matching the separator, which the library allows.
-func withinNames(glob string) string {
-	for i, open := 0, false; i < len(glob); i++ {
-		switch c := glob[i]; {
-		case c == '\\':
-			i++
-		case c == '[' && !open:
-			open = true
-			negated := strings.HasPrefix(glob[i+1:], "!") || strings.HasPrefix(glob[i+1:], "^")
-			if negated {
-				i++
-			}
-			if strings.HasPrefix(glob[i+1:], "]") {
-				i++ // in first place it is a member of the class
-			}
-			if negated {
-				// Escaped, a leading dash cannot make a range of the separator.
-				glob = glob[:i+1] + "/" + strings.Repeat(`\`, strings.Count(glob[i+1:min(i+2, len(glob))], "-")) + glob[i+1:]
-			}
-		case c == ']':
-			open = false
-		}
-	}
-	return glob
 }
 
 // Within reports whether path is dir or lies beneath it. Both must be clean.
