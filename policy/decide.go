@@ -140,7 +140,9 @@ func (r *Resolved) decideRead(p string) Decision {
 
 func (r *Resolved) decideWrite(q Request) Decision {
 	rule := r.ruleFor(q.Path, Readable)
-	if q.Op == Mkdir && (rule == nil || rule.Why == whyHideHome && r.onlyHomeHides(q.Path)) {
+	// HideHome keeps what is there from being read, and a new folder shows nothing.
+	other := func(rule Rule) bool { return rule.Why != whyHideHome }
+	if q.Op == Mkdir && (rule == nil || !other(*rule) && !r.deniedByAny(q.Path, other)) {
 		if grant := r.missingGrantBeneath(q.Path); grant != nil {
 			return Decision{Allowed: true, Rule: grant, Why: grant.Why}
 		}
@@ -163,13 +165,10 @@ func (r *Resolved) decideWrite(q Request) Decision {
 	return Decision{Allowed: true, Rule: rule, Why: rule.Why}
 }
 
-// onlyHomeHides reports whether no rule but HideHome's denies p. That one keeps
-// what is there from being read, and a new folder shows nothing.
-func (r *Resolved) onlyHomeHides(p string) bool {
+// deniedByAny reports whether one of the chosen rules denies p, whatever outranks it.
+func (r *Resolved) deniedByAny(p string, chosen func(Rule) bool) bool {
 	folded := Fold(p)
-	return !slices.ContainsFunc(r.Rules, func(rule Rule) bool {
-		return rule.Effect.Denies() && rule.Why != whyHideHome && rule.covers(p, folded)
-	})
+	return slices.ContainsFunc(r.Rules, func(rule Rule) bool { return rule.Effect.Denies() && chosen(rule) && rule.covers(p, folded) })
 }
 
 // missingGrantBeneath returns a grant that cannot be used until dir is made.

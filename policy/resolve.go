@@ -381,8 +381,5 @@ func (b *builder) checkGrants() error {
 
 // guarded reports whether a rule inside root denies p.
 func (b *builder) guarded(p, root string) bool {
-	folded := Fold(p)
-	return slices.ContainsFunc(b.Rules, func(rule Rule) bool {
-		return rule.Effect.Denies() && Within(rule.Path, root) && rule.covers(p, folded)
-	})
+	return b.deniedByAny(p, func(rule Rule) bool { return Within(rule.Path, root) })
 }
