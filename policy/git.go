@@ -203,7 +203,16 @@ func (b *builder) list(dir trail) ([]fs.DirEntry, error) {
 	if err := b.countRead(); err != nil {
 		return nil, err
 	}
-	return b.readDir(dir.path)
+	entries, err := b.readDir(dir.path)
+	if b.closedByAnother(dir.path, err) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// closedByAnother reports whether err is a mode that no command of this policy can have set.
+func (b *builder) closedByAnother(p string, err error) bool {
+	return errors.Is(err, fs.ErrPermission) && !b.inRoot(p)
 }
 
 func (b *builder) countRead() error {
@@ -246,7 +255,7 @@ func (b *builder) readGitFile(file string) (string, error) {
 		return "", err
 	}
 	text, err := b.readFile(at.path, maxGitFile+1)
-	if errors.Is(err, fs.ErrPermission) && !b.inRoot(at.path) {
+	if b.closedByAnother(at.path, err) {
 		return "", nil
 	} else if len(text) > maxGitFile {
 		return "", fmt.Errorf("%q is larger than 1 MiB", file)
