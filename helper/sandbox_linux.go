@@ -94,7 +94,7 @@ var outerNeeds = []struct {
 	lacks   string
 }{
 	{seccomp.TrapWrites | seccomp.TrapMetadata, "cannot keep the guarantees protect and metadata, which the outer sbx has waived: use --waive protect,metadata here too"},
-	{seccomp.TrapReads, "cannot keep the guarantee secrets for a glob, or report reads, since the outer sbx does not watch them: give it a --deny-read glob too"},
+	{seccomp.TrapReads, "cannot keep the guarantee secrets, or report reads, since the outer sbx does not watch reads: give it --audit or a --deny-read glob"},
 	{seccomp.TrapExec, "cannot judge or log programs, since the outer sbx does not watch them: give it --audit or deny_command too"},
 }
 
