@@ -110,11 +110,19 @@ func (m *meter) memory(members []process) (total uint64) {
 	if total <= m.limits.Memory {
 		return total
 	}
-	total = 0
-	for _, p := range members {
-		if !p.borrowsMemory() {
-			total += p.proportional()
-		}
+	return sumShares(members, process.proportional, m.limits.Memory)
+}
+
+// sumShares reads twice before it passes the limit. A process that ends after it
+// was read leaves its share to those that are read later, where it would count again.
+func sumShares(members []process, share func(process) uint64, limit uint64) (total uint64) {
+	first := make([]uint64, len(members))
+	for i, p := range members {
+		first[i] = share(p)
+		total += first[i]
+	}
+	for i := 0; i < len(members) && total > limit; i++ {
+		total -= first[i] - min(first[i], share(members[i]))
 	}
 	return total
 }
@@ -125,6 +133,9 @@ func (p process) resident() uint64 {
 }
 
 func (p process) proportional() uint64 {
+	if p.borrowsMemory() {
+		return 0
+	}
 	if bytes, ok := p.sum("smaps_rollup", "Pss_Anon", "Pss_Shmem", "SwapPss"); ok {
 		return bytes
 	}
