@@ -45,7 +45,8 @@ type Config struct {
 	// Router is by kind of conversation. A kind that is missing is refused.
 	Router map[string]Route
 	// Notice is one line for after a failed run: what an untrusted project file
-	// or an env file held that was left out. It is empty if nothing was.
+	// or an env file held that was left out, and keys that slipped into a table.
+	// It is empty if there are none.
 	Notice string
 
 	inForce stack
@@ -139,6 +140,7 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 		if !f.untrusted {
 			s.apply(f.entries)
 		}
+		notices = append(notices, f.slips...)
 	}
 	name, asked := from.Profile, place{name: "--profile"}
 	if name == "" {

@@ -94,51 +94,74 @@ func TestNamesThatOnlyLookLikeMistakes(t *testing.T) {
 	f.want(f.Flags)
 }
 
+func TestKeysThatSlippedIntoATableAreNoticed(t *testing.T) {
+	for text, want := range map[string]string{
+		"[credentials]\nA = ['a.test']\ndeny_read = ['secrets']": ":3: deny_read stands in the table credentials",
+		"[router]\nnet = false":                                  ":2: net stands in the table router",
+		"[credentials]\nNET = ['a.test']\n[router]\nweb = false": "",
+	} {
+		f := newFixture(t)
+		f.File = f.write("c.toml", text)
+		c, err := Load(f.Sources)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(c.Notice, want) || want == "" && c.Notice != "" {
+			t.Errorf("%q: the notice is %q, want %q", text, c.Notice, want)
+		}
+	}
+}
+
 func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"net = true\ndeny_raed = []":                  `:2: unknown key "deny_raed": the nearest valid key is "deny_read"`,
-		"allow-hosts = []":                            `is "allow_host"`,
-		"[profiles.a]\n\nextend = 'b'":                `:3: unknown key "extend": the nearest valid key is "extends"`,
-		"\nnet = 'true'":                              ":2: bad value for net",
-		"write = 'a'":                                 ":1: bad value for write: write a list",
-		"write = [\n'a',\n3]":                         ":3: bad value for write",
-		"write = ['']":                                ":1: bad value for write",
-		"write = ['~bob/x']":                          "starts with ~/",
-		"deny_read = ['*.[a']":                        "brackets",
-		"deny_read = ['$HOME/notes']":                 ":1: \"$HOME/notes\": variables are not expanded",
-		"profiles.a.deny_write = ['${d}/x']":          "variables are not expanded",
-		"write = ['out/*',\n'!out/keep']":             `:2: "!out/keep": only deny rules take exceptions`,
-		"deny_command = ['/usr/bin/git push*']":       "drop the folder",
-		"ask_command = ['./deploy*']":                 "drop the folder",
-		"execute.patterns = ['./ci/*']":               "list the programs",
-		"\nnet =\u00a0true":                           ":2: TOML takes no no-break space",
-		"allow_port = [65536]":                        "from 1 to 65535",
-		"allow_host = [\n'a.test',\n'https://b']":     `:3: allowed host "https://b"`,
-		"timeout = 30":                                "with its unit",
-		"timeout = '-1s'":                             "with its unit",
-		"memory = 512":                                "with its unit",
-		"pids = -1":                                   "whole number",
-		"policy = 'readonly'":                         `"read-only"`,
-		"waive = ['files']":                           ":1: cannot waive",
-		"net = true\nnet = false":                     `:2: "net" is already set on line 1`,
-		"[router]\n[router]":                          ":2: \"router\" is already set",
-		"net = true\n\nwrite = [\n'a\n]":              ":4: ",
-		"net = true\nnet.a = 1":                       ":2: ",
-		"roots = ['/a']":                              "your own config.toml",
-		"[profiles.hardened]":                         "built in",
-		"[profile.a]":                                 "[profiles.NAME]",
-		"profiles = 1":                                "write a table",
-		"profile = 'hardned'":                         `:1: unknown profile "hardned": the nearest is "hardened"`,
-		"profile = 'a'\nprofiles.a.extends = 'a'":     ":2: profiles extend in a circle",
-		"[[services]]\nname = 'a'\ncommand = 'b'":     ":1: services has no port",
-		"[credentials]\nA = 'a.test'":                 ":2: bad value for A",
-		"[router]\na = { profile = 'b' }":             ":2: unknown profile",
-		"[router.a]\nprofile='standard'\napprove=1":   `is "approval"`,
-		"[read]\npattern = []":                        `is "patterns"`,
-		"#\n# caf\xe9":                                ":2: this is not UTF-8",
-		strings.Repeat("#", maxFileBytes+1):           "over 1 MB",
-		"write = " + strings.Repeat("[", 500_000):     ":1: ",
-		"read=[" + strings.Repeat("'a',", 5001) + "]": "over 5000 entries",
+		"net = true\ndeny_raed = []":                             `:2: unknown key "deny_raed": the nearest valid key is "deny_read"`,
+		"allow-hosts = []":                                       `is "allow_host"`,
+		"[profiles.a]\n\nextend = 'b'":                           `:3: unknown key "extend": the nearest valid key is "extends"`,
+		"extends = 'hardened'":                                   ":1: extends belongs in a [profiles.NAME] table",
+		"workspace = 'a'":                                        ":1: workspace is not a key: give --workspace",
+		"[credentials]\nA = ['a.test']\ndeny_read = ['**/.env']": ":3: deny_read stands in the table credentials",
+		"[router]\ntimeout = '1s'":                               ":2: timeout stands in the table router",
+		"[[services]]\nname = 'a'\nnet = true":                   ":3: net stands in the table services",
+		"\nnet = 'true'":                                         ":2: bad value for net",
+		"write = 'a'":                                            ":1: bad value for write: write a list",
+		"write = [\n'a',\n3]":                                    ":3: bad value for write",
+		"write = ['']":                                           ":1: bad value for write",
+		"write = ['~bob/x']":                                     "starts with ~/",
+		"deny_read = ['*.[a']":                                   "brackets",
+		"deny_read = ['$HOME/notes']":                            ":1: \"$HOME/notes\": variables are not expanded",
+		"profiles.a.deny_write = ['${d}/x']":                     "variables are not expanded",
+		"write = ['out/*',\n'!out/keep']":                        `:2: "!out/keep": only deny rules take exceptions`,
+		"deny_command = ['/usr/bin/git push*']":                  "drop the folder",
+		"ask_command = ['./deploy*']":                            "drop the folder",
+		"execute.patterns = ['./ci/*']":                          "list the programs",
+		"\nnet =\u00a0true":                                      ":2: TOML takes no no-break space",
+		"allow_port = [65536]":                                   "from 1 to 65535",
+		"allow_host = [\n'a.test',\n'https://b']":                `:3: allowed host "https://b"`,
+		"timeout = 30":                                           "with its unit",
+		"timeout = '-1s'":                                        "with its unit",
+		"memory = 512":                                           "with its unit",
+		"pids = -1":                                              "whole number",
+		"policy = 'readonly'":                                    `"read-only"`,
+		"waive = ['files']":                                      ":1: cannot waive",
+		"net = true\nnet = false":                                `:2: "net" is already set on line 1`,
+		"[router]\n[router]":                                     ":2: \"router\" is already set",
+		"net = true\n\nwrite = [\n'a\n]":                         ":4: ",
+		"net = true\nnet.a = 1":                                  ":2: ",
+		"roots = ['/a']":                                         "your own config.toml",
+		"[profiles.hardened]":                                    "built in",
+		"[profile.a]":                                            "[profiles.NAME]",
+		"profiles = 1":                                           "write a table",
+		"profile = 'hardned'":                                    `:1: unknown profile "hardned": the nearest is "hardened"`,
+		"profile = 'a'\nprofiles.a.extends = 'a'":                ":2: profiles extend in a circle",
+		"[[services]]\nname = 'a'\ncommand = 'b'":                ":1: services has no port",
+		"[credentials]\nA = 'a.test'":                            ":2: bad value for A",
+		"[router]\na = { profile = 'b' }":                        ":2: unknown profile",
+		"[router.a]\nprofile='standard'\napprove=1":              `is "approval"`,
+		"[read]\npattern = []":                                   `is "patterns"`,
+		"#\n# caf\xe9":                                           ":2: this is not UTF-8",
+		strings.Repeat("#", maxFileBytes+1):                      "over 1 MB",
+		"write = " + strings.Repeat("[", 500_000):                ":1: ",
+		"read=[" + strings.Repeat("'a',", 5001) + "]":            "over 5000 entries",
 	} {
 		f := newFixture(t)
 		f.named(text)

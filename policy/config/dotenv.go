@@ -76,7 +76,7 @@ func (d *dotenv) assignment() (v variable, err error) {
 		d.take(blanks)
 	}
 	if v.name == "" || d.rest == "" || d.rest[0] != '=' && d.rest[0] != ':' {
-		return v, errors.New("this is no assignment: write NAME=VALUE")
+		return v, errors.New("this is no assignment: write NAME=VALUE, with only letters, digits, _ and . in the name")
 	}
 	d.rest = d.rest[1:]
 	raw, quote, err := d.rawValue()

@@ -68,6 +68,7 @@ func TestEnvFileFaultsQuoteNoValue(t *testing.T) {
 		"A='x\ny'\nB=\"CANARY\nC=": ":3: ",
 		"A=${B:-CANARY}":           ":1: ",
 		"A='a' CANARY":             ":1: ",
+		"my-name=CANARY":           ":1: this is no assignment: write NAME=VALUE, with only letters, digits, _ and . in the name",
 		"A B=CANARY":               ":1: ",
 		"A=CANARY\n" + strings.Repeat("A=$A$A$A$A\n", 40): "over 128 KB",
 	} {

@@ -33,6 +33,8 @@ type file struct {
 	profiles []profile
 	routes   []route
 	count    int
+	// slips are the keys that loaded as the names of credentials or routes.
+	slips []string
 }
 
 // entry is one value of a key, or one item of its list.
@@ -110,7 +112,7 @@ func (f *file) only(table *node, names ...string) error {
 		if slices.Contains(names, n.name) {
 			return nil
 		}
-		return f.at(n).errorf("unknown key %.40q: the nearest valid key is %q", n.name, nearest(n.name, names))
+		return f.unknownKey(table, n, names)
 	})
 }
 
@@ -194,6 +196,7 @@ func (f *file) profile(n *node) (p profile, err error) {
 }
 
 func (f *file) readRoute(n *node) (err error) {
+	defer func() { err = f.slipped("router", n, err) }()
 	r := route{kind: n.name, at: f.at(n), Route: Route{Approval: true}}
 	switch {
 	case n.kind == unstable.Bool && n.text == "false":

@@ -27,6 +27,36 @@ func (e entry) mistake() string {
 	return ""
 }
 
+func (f *file) unknownKey(table, n *node, valid []string) error {
+	switch {
+	case keyNamed(n.name) != nil && table.line != 0:
+		return f.inTable(table.name, n)
+	case n.name == "extends" && table.line == 0:
+		return f.at(n).errorf("extends belongs in a [profiles.NAME] table: here, choose a profile with the key profile")
+	case n.name == "workspace", n.name == "config":
+		return f.at(n).errorf("%s is not a key: give --%[1]s on the command line", n.name)
+	}
+	return f.at(n).errorf("unknown key %.40q: the nearest valid key is %q", n.name, nearest(n.name, valid))
+}
+
+// inTable explains a key that was added at the end of a file, where TOML takes it for the last table's.
+func (f *file) inTable(table string, n *node) error {
+	return f.at(n).errorf("%s stands in the table %.40s, and so is no setting: move it above the first table", n.name, table)
+}
+
+// slipped is for a table that takes any name. It rewords the fault of a member
+// that is named as a key, and notes one that has no fault.
+func (f *file) slipped(table string, n *node, fault error) error {
+	switch {
+	case keyNamed(n.name) == nil:
+		return fault
+	case fault != nil:
+		return f.inTable(table, n)
+	}
+	f.slips = append(f.slips, f.inTable(table, n).Error())
+	return nil
+}
+
 // startsWithVariable reports a path whose first name is such as $HOME or ${dir}.
 func startsWithVariable(p string) bool {
 	top, _, _ := strings.Cut(p, "/")

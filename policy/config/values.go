@@ -129,8 +129,9 @@ func (f *file) service(n *node) (policy.Service, error) {
 	return policy.Service{Name: name, Command: command, Port: port}, cmp.Or(f.only(n, "name", "command", "port"), err1, err2, err3)
 }
 
-func (f *file) credential(n *node) (policy.Credential, error) {
-	c := policy.Credential{Env: n.name}
+func (f *file) credential(n *node) (c policy.Credential, err error) {
+	defer func() { err = f.slipped("credentials", n, err) }()
+	c.Env = n.name
 	if n.kind != unstable.Array || len(n.children) == 0 || n.name == "" || strings.ContainsAny(n.name, "=\x00") {
 		return c, f.badValue(n, `VARIABLE = ["HOST", ...]`)
 	}
