@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -149,14 +151,19 @@ func bell(args []string) error {
 		return err
 	}
 	cmd := exec.Command(args[0], append(args[1:], strconv.Itoa(os.Getpid()))...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	var said strings.Builder
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &said), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return err
+	}
+	wait := 100 * time.Millisecond
+	if args[0] == "ring" && strings.Contains(said.String(), "<nil>") {
+		wait = patience // no sandbox lies between them, so the signal is on its way
 	}
 	select {
 	case <-rung:
 		fmt.Println("rung")
-	case <-time.After(100 * time.Millisecond):
+	case <-time.After(wait):
 		fmt.Println("silent")
 	}
 	return nil

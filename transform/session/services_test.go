@@ -19,23 +19,38 @@ import (
 	"github.com/sbx/sbx/transform/session"
 )
 
-// hostServer listens outside the sandbox.
-func hostServer(t *testing.T, port uint16) (net.Listener, uint16) {
-	t.Helper()
+func needLinux(t *testing.T) {
 	if !linux {
 		t.Skip("only Linux tells a service from the host's programs")
 	}
+}
+
+// hostServer listens outside the sandbox.
+func hostServer(t *testing.T, port uint16) uint16 {
+	t.Helper()
+	needLinux(t)
 	listener, err := net.Listen("tcp4", fmt.Sprint("127.0.0.1:", port))
 	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go greet(listener, "host") //nolint:errcheck // it ends with the listener
-	return listener, listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	return listener.Addr().(*net.TCPAddr).AddrPort().Port()
 }
 
+// freePort keeps the port bound, so that the kernel gives it to no other test.
+// Nothing listens there, so a server that asks for it by number can have it.
 func freePort(t *testing.T) uint16 {
-	listener, port := hostServer(t, 0)
-	check(t, listener.Close())
-	return port
+	needLinux(t)
+	syscall.ForkLock.RLock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	syscall.CloseOnExec(fd)
+	syscall.ForkLock.RUnlock()
+	check(t, err)
+	t.Cleanup(func() { _ = syscall.Close(fd) })
+	check(t, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	check(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(fd)
+	check(t, err)
+	return uint16(address.(*syscall.SockaddrInet4).Port)
 }
 
 func service(self string, port uint16) policy.Service {
@@ -47,7 +62,7 @@ func TestServiceIsReachedAndNothingElse(t *testing.T) {
 		t.Skip("services cannot be reached from inside another sbx")
 	}
 	f, self, port := newFixture(t), sbxtest.Self(t), freePort(t)
-	_, other := hostServer(t, 0)
+	other := hostServer(t, 0)
 	s := open(t, options(t, f, policy.Policy{Services: []policy.Service{service(self, port)}}))
 	fetch := func(port uint16) string { return fmt.Sprint(self, " fetch ", port) }
 	if r := run(t, s, fetch(port)); r.Stdout != "service" || len(r.Denials) != 0 {

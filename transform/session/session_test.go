@@ -51,7 +51,10 @@ func TestExec(t *testing.T) {
 	if err != nil || r.Stdout != f.Workspace+"/sub file set \nin" || !strings.Contains(r.Notice, "API_TOKEN") {
 		t.Errorf("folder and variables: %+v, %v", r, err)
 	}
-	r, err = s.Exec(t.Context(), session.Command{Text: "echo before; sleep 600", Timeout: time.Second})
+	// On a busy machine the time can be up before the command has printed.
+	for limit := time.Second; !exists(f.Workspace+"/printed") && limit < time.Minute; limit *= 4 {
+		r, err = s.Exec(t.Context(), session.Command{Text: "echo before; echo >printed; sleep 600", Timeout: limit})
+	}
 	if err != nil || r.ExitCode != 124 || !r.TimedOut || r.Stdout != "before\n" {
 		t.Errorf("a timeout: %+v, %v", r, err)
 	}

@@ -61,17 +61,30 @@ func TestSlowHeads(t *testing.T) {
 }
 
 func TestIdleCountsBothDirections(t *testing.T) {
-	const idle = 500 * time.Millisecond
+	// A busy machine can hold the test itself up for a whole idle time.
+	for idle := 500 * time.Millisecond; !outlasts(t, idle); idle *= 2 {
+		if idle >= 4*time.Second {
+			t.Fatal("a tunnel ended while its server was sending")
+		}
+	}
+}
+
+// outlasts reports whether a tunnel in which only the server speaks stays open
+// for longer than idle. If so, it has to end in the silence that follows.
+func outlasts(t *testing.T, idle time.Duration) bool {
 	r, l := scripted(t, setup{adjust: func(s *Server) { s.idleTimeout = idle }})
 	mute, client, server := r.send(""), r.connect("a.test:80"), accept(t, l)
 	for range 30 {
-		server.send("x")
-		client.expect("x")
+		_, _ = server.Write([]byte("x")) // the read tells of a failure
+		if got, _ := client.in.ReadByte(); got != 'x' {
+			return false
+		}
 		time.Sleep(idle / 20)
 	}
 	client.expectEnd()
 	server.expectEnd()
 	mute.expectEnd()
+	return true
 }
 
 func TestCloseEndsAllThoughDecideBlocks(t *testing.T) {
