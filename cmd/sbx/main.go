@@ -84,10 +84,17 @@ func main() {
 			in.exit = exitBlock
 		}
 	}
-	if in.exit != 0 && in.notice != "" {
-		helper.Say(os.Stderr, in.notice)
+	if in.exit != 0 {
+		in.sayNotice()
 	}
 	os.Exit(in.exit)
+}
+
+func (in *invocation) sayNotice() {
+	if in.notice != "" {
+		helper.Say(os.Stderr, in.notice)
+		in.notice = ""
+	}
 }
 
 func (in *invocation) run(args []string) error {

@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/sbx/sbx/cmd/sbx-serve/handover"
-	"github.com/sbx/sbx/helper"
 )
 
 const (
@@ -49,9 +48,6 @@ func (c *serveCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	if in.notice != "" {
-		helper.Say(os.Stderr, in.notice)
-		in.notice = ""
-	}
+	in.sayNotice()
 	return fmt.Errorf("start %q: %w", server, syscall.Exec(server, []string{serverName}, env))
 }

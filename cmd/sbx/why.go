@@ -28,6 +28,7 @@ func (c *whyCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	defer in.sayNotice() // what was left out can be the reason for an "allowed" too
 	verdict, origin := "allowed", cmp.Or(settings.Origin(v.Flag, v.Entry), "sbx's defaults")
 	if !v.Allowed {
 		verdict, in.exit = "denied", 1
