@@ -146,7 +146,9 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 	if name == "" {
 		name, asked = env.get("SBX_PROFILE"), place{name: "$SBX_PROFILE"}
 	}
-	if chosen := s["profile"]; name == "" && len(chosen) > 0 {
+	chosen := s["profile"]
+	projectMayChoose := name == "" && (len(chosen) == 0 || chosen[0].from.role <= projectFile)
+	if name == "" && len(chosen) > 0 {
 		name, asked = chosen[0].text(), chosen[0].place()
 	}
 	layers, err := profileLayers(files, name, asked)
@@ -163,6 +165,11 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 	for _, f := range files {
 		if f.role != projectFile {
 			continue
+		}
+		if f.untrusted && projectMayChoose {
+			if err := f.spellOutNarrowProfile(); err != nil {
+				return nil, err
+			}
 		}
 		leftOut := s.narrow(f, env)
 		if f.untrusted && slices.ContainsFunc(f.profiles, func(p profile) bool { return p.name == name }) {

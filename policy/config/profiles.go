@@ -15,6 +15,28 @@ func builtInProfile(name string) string {
 	return string(text)
 }
 
+// narrowProfile is the built-in profile that only takes access away.
+const narrowProfile = "hardened"
+
+// spellOutNarrowProfile puts that profile's entries in the place of the key that
+// chooses it, so that they apply without trust.
+func (f *file) spellOutNarrowProfile() error {
+	i := slices.IndexFunc(f.entries, func(e entry) bool { return e.key.name == "profile" && e.value == narrowProfile })
+	if i < 0 {
+		return nil
+	}
+	choice := f.entries[i]
+	found, err := definitions(nil, narrowProfile, choice.place())
+	if err != nil {
+		return err
+	}
+	f.entries = slices.Delete(f.entries, i, i+1)
+	for _, e := range found[0].entries {
+		f.entries = append(f.entries, entry{e.key, e.value, f, choice.line})
+	}
+	return nil
+}
+
 // maxExtends bounds a chain of profiles.
 const maxExtends = 16
 

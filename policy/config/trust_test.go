@@ -69,6 +69,8 @@ func TestProjectAgainstOtherSources(t *testing.T) {
 		"nor once trusted":   {project: "policy = 'read-only'", profile: "privileged", trusted: true, want: P{Mode: policy.ReadOnly}},
 		"a profile's hosts":  {user: "profiles.p.allow_host = ['a.test']", project: "net = false", profile: "p", trusted: true},
 		"a profile narrows":  {project: "net = true", profile: "hardened", trusted: true, want: P{Mode: policy.ReadOnly, HideHome: true}},
+		"a narrow profile":   {user: "write = ['~/a']\nallow_port = [1]", project: "profile = 'hardened'", want: P{Mode: policy.ReadOnly, HideHome: true}},
+		"a chosen profile":   {project: "profile = 'hardened'", profile: "standard", want: P{Mode: policy.WorkspaceWrite}},
 		"the user's profile": {user: "[profiles.p]", project: "profiles.p.net = true", profile: "p"},
 		"its own exception":  {user: "deny_read = ['a']", project: "deny_read = ['*.b', '!a.b']", want: P{DenyRead: texts("*.b", "!a.b", "a")}},
 		"a flag's glob":      {project: "deny_read = ['*.b', '!a.b']", flags: P{DenyRead: texts("a.*")}, want: P{DenyRead: texts("*.b", "!a.b", "a.*")}},
