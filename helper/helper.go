@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"runtime"
 	"slices"
 
 	"github.com/sbx/sbx/helper/internal/audit"
@@ -108,21 +109,20 @@ func withoutBusybox(env []string) []string {
 func (j *job) mayRun(program string) error {
 	q := j.execution(program)
 	pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command)
+	// Only the broker sees what the command goes on to start.
+	if !denied && (runtime.GOOS != "linux" || !j.policy.Confines()) {
+		pattern, denied = policy.MatchCommandLine(j.policy.DenyCommands, j.argv)
+	}
 	if !denied {
 		return nil
 	}
-	return j.denyRun(q, pattern, "remove that from the config to allow it")
+	d := policy.Decision{Why: "deny_command has " + pattern}
+	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: remove that from the config to allow it", j.argv[0], d.Why))
 }
 
 // execution is the act of starting the command, under one of its program's names.
 func (j *job) execution(program string) policy.Request {
 	return policy.Request{Op: policy.Execute, Command: policy.CommandText(program, j.argv[1:])}
-}
-
-// denyRun logs that a pattern of deny_command matches, and words it.
-func (j *job) denyRun(q policy.Request, pattern, way string) error {
-	d := policy.Decision{Why: "deny_command has " + pattern}
-	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: %s", j.argv[0], d.Why, way))
 }
 
 // tempFolders are where a scratch folder may go: in the workspace only as a last resort.

@@ -61,13 +61,20 @@ func (p Policy) decideCommand(text string) Decision {
 }
 
 // MatchCommandLine is MatchCommand for a command that has not started. If its
-// program is a shell, each command that can be seen in the shell's text counts
-// too. It reads no more of the syntax than that needs, and errs towards a match.
+// program is a shell, or one such as env, each command that can be seen in its
+// arguments counts too. It reads no more of the syntax than that needs, and errs
+// towards a match.
 func MatchCommandLine(patterns, argv []string) (pattern string, ok bool) {
-	if pattern, ok = MatchCommand(patterns, CommandText(argv[0], argv[1:])); ok || len(patterns) == 0 || !isShell(argv[0]) {
+	if pattern, ok = MatchCommand(patterns, CommandText(argv[0], argv[1:])); ok || len(patterns) == 0 {
 		return pattern, ok
 	}
-	for _, text := range argv[1:] {
+	var texts []string
+	if isShell(argv[0]) {
+		texts = argv[1:]
+	} else if startsAnother(argv[0]) {
+		texts = []string{strings.Join(argv[1:], " ")}
+	}
+	for _, text := range texts {
 		if pattern, ok = MatchCommand(patterns, text); ok {
 			return pattern, true
 		}
@@ -94,8 +101,12 @@ func isShell(program string) bool {
 	return slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh", "fish"}, path.Base(program))
 }
 
+func startsAnother(program string) bool {
+	return slices.Contains([]string{"time", "env", "sudo", "nohup", "nice", "timeout", "xargs"}, path.Base(program))
+}
+
 // leadsIn reports a word of shell text after which a command can still begin.
 func leadsIn(word string) bool {
-	const before = " ! { if then elif else while until do time eval exec command builtin env sudo nohup nice timeout xargs "
-	return strings.Contains(before, " "+path.Base(word)+" ") || isShell(word) || strings.Contains(word, "=") || strings.ContainsAny(word[:1], "-0123456789")
+	const before = " ! { if then elif else while until do eval exec command builtin "
+	return strings.Contains(before, " "+word+" ") || isShell(word) || startsAnother(word) || strings.Contains(word, "=") || strings.ContainsAny(word[:1], "-0123456789")
 }
