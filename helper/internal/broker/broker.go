@@ -75,8 +75,8 @@ type Broker struct {
 	// alone by whatever moves a name or changes state that all threads share.
 	names sync.RWMutex
 	umask int
-	// changes counts the calls in which the broker may have changed a name.
-	changes atomic.Uint64
+	// changes counts the acts that make, move or remove a name, as they begin and as they end.
+	changes struct{ begun, ended atomic.Uint64 }
 
 	replays   replays
 	layers    layers

@@ -65,8 +65,6 @@ type call struct {
 	last func()
 	// began is when the call was received.
 	began time.Time
-	// keepsNames is set by a call that changes nothing but metadata.
-	keepsNames bool
 	memo
 	diag int
 	// lacks are the capabilities that this thread does without, as its last caller did.
@@ -95,11 +93,7 @@ const maxQuestions = 16
 // person approves can start over.
 func (c *call) handle() (int, error) {
 	for {
-		c.keepsNames = false
 		value, err := c.dispatch(seccomp.Native().Name(c.Nr))
-		if !errors.Is(err, errContinue) && !c.keepsNames {
-			c.changes.Add(1)
-		}
 		c.release()
 		denied, ok := errors.AsType[*denial](err)
 		if !ok {

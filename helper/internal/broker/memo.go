@@ -60,13 +60,21 @@ const sureFor = time.Millisecond
 // sureFolder is the last folder in which the floor was found to suffice.
 type sureFolder struct {
 	path string
-	// changes and at are the broker's count of changed names, and the time, before it was.
+	// changes and at are the count of changes that had ended, and the time, before it was.
 	changes uint64
 	at      time.Time
 }
 
-func (s sureFolder) covers(now sureFolder) bool {
-	return s.path == now.path && s.changes == now.changes && now.at.Sub(s.at) < sureFor
+// isSureOf is false from the start of a change, since the command can see one before it ends.
+func (c *call) isSureOf(dir string) bool {
+	return c.sure.path == dir && c.sure.changes == c.changes.begun.Load() && c.began.Sub(c.sure.at) < sureFor
+}
+
+// change is act for what makes, moves or removes a name.
+func (c *call) change(f func() error) error {
+	c.changes.begun.Add(1)
+	defer c.changes.ended.Add(1)
+	return c.act(f)
 }
 
 // memo is what a worker keeps from one call to the next.

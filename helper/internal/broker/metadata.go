@@ -70,7 +70,6 @@ func (c *call) openedFile(number int) (file, error) {
 
 // alter judges a change of metadata, and has act make it.
 func (c *call) alter(s subject, act func(f *file) error) error {
-	c.keepsNames = true
 	defer c.share()()
 	f, err := c.resolve(s)
 	if err != nil {

@@ -36,6 +36,29 @@ func TestLinkThatAppearsInPlaceOfTheIndexsCopyIsNotFollowed(t *testing.T) {
 	want(t, "the index", content(index), "old")
 }
 
+// Another process sees a link as soon as it is there, which is before the call that made it ends.
+func TestNothingIsRememberedAcrossAChangeOfNames(t *testing.T) {
+	for nr, change := range map[uint32]func(r rig, sub string) error{
+		unix.SYS_SYMLINKAT: func(r rig, sub string) error { return r.symlink(named(t, "..").addr, named(t, sub+"/up")) },
+		unix.SYS_RENAMEAT2: func(r rig, sub string) error { return r.move(sub+"/link", sub+"/up", 0) },
+		unix.SYS_UNLINKAT:  func(r rig, sub string) error { return r.unlink(named(t, sub+"/../sub/link"), 0) },
+	} {
+		r, result := anyCall(t), make(chan error)
+		sub := r.writable() + "/sub"
+		check(t, os.Mkdir(sub, 0o755), os.Symlink("..", sub+"/link"))
+		st := value(fstat(value(r.pinPlain(unix.AT_FDCWD, sub, true))))
+		r.granted = map[inode]bool{identify(&st): true}
+		other := &call{Broker: r.Broker, layer: r.layer}
+		broker, act := trapped(t, nr, func() { result <- change(r, sub) }), r.Request
+		check(t, broker.Receive(&act))
+		want(t, "the floor suffices before", other.floorSuffices(unix.AT_FDCWD, sub+"/up/f", true), true)
+		check(t, os.Symlink("..", sub+"/up"))
+		want(t, "the floor suffices after", other.floorSuffices(unix.AT_FDCWD, sub+"/up/f", true), false)
+		check(t, broker.Answer(act.ID, 0, 0), <-result)
+		other.release()
+	}
+}
+
 func TestBindStaysBeneathTheFolderThatWasJudged(t *testing.T) {
 	r, top := anyCall(t), realDir(t)
 	if _, err := landlock.ABI(); err != nil {

@@ -80,7 +80,8 @@ func (c *call) floorSuffices(dirfd int, path string, follows bool) bool {
 	if follows && full == "/dev/null" {
 		return c.Floor.Writes(full)
 	}
-	if now := (sureFolder{dir, c.changes.Load(), c.began}); !c.sure.covers(now) {
+	if !c.isSureOf(dir) {
+		now := sureFolder{dir, c.changes.ended.Load(), c.began}
 		if !c.Floor.Writes(dir) && !c.inGrantedFolder(dir) {
 			return false
 		}
