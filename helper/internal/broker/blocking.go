@@ -70,15 +70,52 @@ func (c *call) blocking(syscall func() (uintptr, unix.Errno), spoil func()) (int
 	}
 }
 
-// pendingSignals returns those that the thread is due to handle.
+// pendingSignals returns those that the thread is due to handle. It names none that
+// the kernel may have meant for another, or errRestart would reach the program.
 func pendingSignals(tid int) uint64 {
 	status, _ := proc.Status(tid)
-	pending := status.Bits("SigPnd", 16)
+	pid, open := status.Int("Tgid"), ^status.Bits("SigBlk", 16)
+	shared := status.Bits("ShdPnd", 16) & open
 	// The kernel offers a signal for the whole process to its first thread first.
-	if status.Int("Tgid") == tid {
-		pending |= status.Bits("ShdPnd", 16)
+	if pid != tid && shared != 0 {
+		shared = untaken(shared, pid, tid)
 	}
-	return pending &^ status.Bits("SigBlk", 16)
+	pending := status.Bits("SigPnd", 16)&open | shared
+	if status.Int("Threads") > 1 && status.Int("TracerPid") == 0 && isStopping(pid, tid) {
+		pending |= 1 << (unix.SIGSTOP - 1)
+	}
+	return pending
+}
+
+// untaken returns those of a process's signals that no thread but tid can take.
+func untaken(signals uint64, pid, tid int) uint64 {
+	for _, thread := range proc.Threads(pid) {
+		if thread == tid || signals == 0 {
+			continue
+		}
+		if its, _ := proc.Status(thread); its.Text("State") != "Z" {
+			signals &= its.Bits("SigBlk", 16)
+		}
+	}
+	// A thread that has taken one meanwhile blocks it while its handler runs.
+	status, _ := proc.Status(tid)
+	return signals & status.Bits("ShdPnd", 16)
+}
+
+// isStopping reports whether another thread has stopped. No signal is pending then,
+// but the parent does not hear of the stop until tid has followed.
+func isStopping(pid, tid int) bool {
+	others := []int{pid} // thousands may be waiting, so only the first looks at them all
+	if pid == tid {
+		others = proc.Threads(pid)
+	}
+	for _, thread := range others {
+		// One that waits for the broker says nothing.
+		if its, _ := proc.Status(thread); thread != tid && its.Text("State") != "D" {
+			return its.Text("State") == "T"
+		}
+	}
+	return false
 }
 
 // whileWaiting returns a context that ends when the caller stops waiting.

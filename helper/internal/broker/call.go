@@ -4,6 +4,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -304,6 +305,7 @@ func (c *call) pin(fd int) (int, error) {
 }
 
 // borrow copies a descriptor of the caller: the same open file, flags and all.
+// It gives EPERM for one that is out of reach.
 func (c *call) borrow(fd int) (int, error) {
 	// A pidfd stays with its thread, so one whose id was reused just fails.
 	if c.pidfdOf == c.TID && c.Kernel.ThreadPidfds {
@@ -322,7 +324,20 @@ func (c *call) borrow(fd int) (int, error) {
 		return -1, err
 	}
 	c.pidfd, c.pidfdOf = pidfd, c.TID
-	return c.hold(unix.PidfdGetfd(pidfd, fd, 0))
+	copied, err := c.hold(unix.PidfdGetfd(pidfd, fd, 0))
+	if pid == int(c.TID) || err != nil && err != unix.EBADF && err != unix.ESRCH {
+		return copied, err
+	}
+	// It came from the first thread, which may have ended or have other descriptors.
+	if err == nil {
+		if err = sameFile(copied, int(c.TID), fd); !errors.Is(err, errDiffers) && err != unix.EBADF {
+			return copied, nil // also on a kernel that cannot compare
+		}
+	}
+	if _, err := c.pin(fd); err != nil || fd < 0 {
+		return -1, cmp.Or(err, error(unix.EBADF))
+	}
+	return -1, unix.EPERM
 }
 
 // give hands the caller a descriptor, and returns its number there.

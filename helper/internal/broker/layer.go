@@ -182,14 +182,14 @@ func (c *call) restrictSelf(number int) error {
 
 // enforces reports whether the caller is known to be under this very ruleset.
 func (c *call) enforces(ruleset int) bool {
-	return slices.ContainsFunc(c.layer.rulesets, func(own int) bool { return sameFile(own, ruleset) == nil })
+	return slices.ContainsFunc(c.layer.rulesets, func(own int) bool { return sameFile(own, unix.Getpid(), ruleset) == nil })
 }
 
-// sameFile returns nil if two descriptors are one open file, and errDiffers if they are not.
-func sameFile(a, b int) error {
+// sameFile returns nil if a descriptor of the broker's and one of the thread tid
+// are one open file, and errDiffers if they are not.
+func sameFile(own, tid, its int) error {
 	const files = 0 // KCMP_FILE
-	self := uintptr(unix.Getpid())
-	order, _, errno := unix.Syscall6(unix.SYS_KCMP, self, self, files, uintptr(a), uintptr(b), 0)
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(unix.Getpid()), uintptr(tid), files, uintptr(own), uintptr(its), 0)
 	if errno == 0 && order != 0 {
 		return errDiffers
 	}
@@ -208,7 +208,7 @@ func (c *call) addRule() error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(c.layer.rulesets, func(own int) bool { return !errors.Is(sameFile(own, ruleset), errDiffers) }) {
+	if slices.ContainsFunc(c.layer.rulesets, func(own int) bool { return !errors.Is(sameFile(own, unix.Getpid(), ruleset), errDiffers) }) {
 		return unix.EPERM
 	}
 	const pathRuleSize, parentAt = 12, 8

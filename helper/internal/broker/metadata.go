@@ -57,7 +57,7 @@ func (c *call) openedFile(number int) (file, error) {
 		return file{}, unix.EBADF
 	}
 	fd, err := c.borrow(number)
-	if err == unix.EPERM { // Docker refuses pidfd_getfd
+	if err == unix.EPERM { // as in Docker, which refuses pidfd_getfd
 		fd, err = c.pin(number)
 	} else if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && flags&unix.O_PATH != 0 {
 		err = unix.EBADF

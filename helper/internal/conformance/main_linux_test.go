@@ -53,10 +53,14 @@ func TestMain(m *testing.M) {
 
 // blockPreemption keeps Go's own signals from the main thread. Before Linux 5.19
 // any signal can have a call done twice, so only the tests of that may send one.
-func blockPreemption() {
+func blockPreemption() { mask(unix.SIG_BLOCK, unix.SIGURG) }
+
+// mask blocks or unblocks a signal for the calling thread.
+func mask(how int, sig unix.Signal) (old unix.Sigset_t) {
 	var set unix.Sigset_t
-	set.Val[0] = 1 << (unix.SIGURG - 1)
-	must(unix.PthreadSigmask(unix.SIG_BLOCK, &set, nil))
+	set.Val[0] = 1 << (sig - 1)
+	must(unix.PthreadSigmask(how, &set, &old))
+	return old
 }
 
 // execLimited leaves root the capabilities that it keeps in the sandbox.

@@ -54,6 +54,11 @@ var scenarios = map[string]func(folders, outcomes){
 	"fifo-wait":  fifoWait,
 	"fifo-abort": func(_ folders, seen outcomes) { fifoAbort(seen, 0) },
 	"replay":     replay,
+	"own-table":  ownTable,
+	"no-leader":  noLeader,
+	"only-taker": onlyTaker,
+	"group-stop": groupStop,
+	"fifo-stuck": fifoStuck,
 	// Before Linux 5.19 the caller does not wait for the broker.
 	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 20*pause) },
 }
@@ -61,7 +66,13 @@ var scenarios = map[string]func(folders, outcomes){
 func play(name string, args []string) {
 	seen := outcomes{}
 	scenarios[name](folders{args[0], args[1], args[2], args[3]}, seen)
-	must(json.NewEncoder(os.Stdout).Encode(seen))
+	seen.exit()
+}
+
+// exit ends a scenario, from any of its threads.
+func (o outcomes) exit() {
+	must(json.NewEncoder(os.Stdout).Encode(o))
+	os.Exit(0)
 }
 
 // stage runs a scenario, and fails on a fault or a change to a guarded path.

@@ -154,24 +154,39 @@ type waiter struct {
 	done chan error
 }
 
-func waitOn(fifo string, flags int) waiter {
+func waitOn(fifo string, flags int, prepare ...func()) waiter {
 	must(unix.Mkfifo(fifo, 0o644))
 	tid, done := make(chan int), make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		for _, step := range prepare {
+			step()
+		}
 		tid <- unix.Gettid()
 		done <- touch(fifo, flags)
 	}()
 	w := waiter{<-tid, done}
-	for len(done) == 0 {
-		now, err := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/syscall", w.tid))
-		if err != nil || strings.HasPrefix(string(now), fmt.Sprint(unix.SYS_OPENAT, " ")) {
-			break
-		}
+	for len(done) == 0 && !inOpen(os.Getpid(), w.tid) {
 		time.Sleep(100 * time.Microsecond)
 	}
 	return w
+}
+
+// inOpen is true also where it cannot be told.
+func inOpen(pid, tid int) bool {
+	now, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/syscall", pid, tid))
+	return err != nil || strings.HasPrefix(string(now), fmt.Sprint(unix.SYS_OPENAT, " "))
+}
+
+// interrupt returns the open's result. A signal may land between two tries of
+// the call, so it keeps sending.
+func (w waiter) interrupt(send func() error) error {
+	err := errWaiting
+	for end := time.Now().Add(patience / 4); errors.Is(err, errWaiting) && time.Now().Before(end); err = w.result(pause) {
+		must(send())
+	}
+	return err
 }
 
 var errWaiting = errors.New("still waiting")
@@ -222,11 +237,7 @@ func fifoAbort(seen outcomes, grace time.Duration) {
 		}
 		seen.expect(name+" after a signal with SA_RESTART", w.result(pause), errWaiting)
 
-		// A signal may land between two tries of the call, so keep sending.
-		err := errWaiting
-		for end := time.Now().Add(patience / 4); errors.Is(err, errWaiting) && time.Now().Before(end); err = w.result(pause) {
-			must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2))
-		}
+		err := w.interrupt(func() error { return unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2) })
 		if seen.expect(name+" after a signal without SA_RESTART", err, unix.EINTR) {
 			time.Sleep(grace)
 			seen.expect("the "+name+" is gone", otherEndGone(name, flags), nil)
