@@ -20,7 +20,8 @@ func (r rig) lose(act func() (int, error)) {
 	})
 }
 
-const anew = 99
+// anew is a result that no descriptor can be mistaken for.
+const anew = 1<<31 - 1
 
 // restart serves the call's next try, and returns what the caller gets: anew if
 // it is carried out again.

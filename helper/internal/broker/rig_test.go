@@ -22,7 +22,7 @@ import (
 // order of events which elsewhere is a race.
 
 // trapped runs body on a thread whose calls of one kind wait at the listener. As
-// before Linux 5.19, a signal cancels them at any time.
+// before Linux 5.19, SIGWINCH cancels them at any time.
 func trapped(t *testing.T, nr uint32, body func()) seccomp.Listener {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
@@ -34,9 +34,9 @@ func trapped(t *testing.T, nr uint32, body func()) seccomp.Listener {
 	installed := make(chan unix.Errno)
 	go func() {
 		runtime.LockOSThread()
-		var preempt unix.Sigset_t
-		preempt.Val[0] = 1 << (unix.SIGURG - 1)
-		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &preempt, nil)
+		var others unix.Sigset_t // Go's preemption, or a child's SIGCHLD, would cancel a call too
+		others.Val[0] = ^uint64(1 << (unix.SIGWINCH - 1))
+		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &others, nil)
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // or the next call fails
 		var errno unix.Errno
 		listener, _, errno = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER,
@@ -50,6 +50,13 @@ func trapped(t *testing.T, nr uint32, body func()) seccomp.Listener {
 	}
 	closing(t, int(listener))
 	return seccomp.Listener(listener)
+}
+
+func TestStraySignalCancelsNoCallOfTheRig(t *testing.T) {
+	r := anyCall(t)
+	check(t, unix.Tgkill(os.Getpid(), int(r.TID), unix.SIGCHLD))
+	time.Sleep(20 * time.Millisecond) // if it is too short, the test only gets easier
+	want(t, "still waiting", r.listener.Waiting(r.ID), true)
 }
 
 // rig is a call whose caller is waiting.

@@ -65,6 +65,7 @@ func serve() {
 		a.threads[t] = make(chan func())
 		go func() {
 			runtime.LockOSThread()
+			blockPreemption()
 			if t == loneThread {
 				must(unix.Unshare(unix.CLONE_FS))
 			}

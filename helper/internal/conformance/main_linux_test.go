@@ -51,7 +51,7 @@ func TestMain(m *testing.M) {
 	os.Exit(sbxtest.Main(m))
 }
 
-// blockPreemption keeps Go's own signals from the main thread. Before Linux 5.19
+// blockPreemption keeps Go's own signals from the calling thread. Before Linux 5.19
 // any signal can have a call done twice, so only the tests of that may send one.
 func blockPreemption() { mask(unix.SIG_BLOCK, unix.SIGURG) }
 

@@ -60,7 +60,7 @@ var scenarios = map[string]func(folders, outcomes){
 	"group-stop": groupStop,
 	"fifo-stuck": fifoStuck,
 	// Before Linux 5.19 the caller does not wait for the broker.
-	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 20*pause) },
+	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 10*pause, time.Second, patience/10) },
 }
 
 func play(name string, args []string) {
@@ -83,7 +83,7 @@ func stage(t *testing.T, s setting, name string, command func(*testing.T, *sbxte
 	before := s.guarded(foldersOf(f))
 	cmd := command(t, f, roleScenario, name, f.Workspace, f.Home, f.Outside, f.Temp)
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, patience/4
 	must(cmd.Start())
 	hang := time.AfterFunc(2*patience, func() { _ = cmd.Process.Kill() })
 	defer hang.Stop()

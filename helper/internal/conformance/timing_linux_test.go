@@ -160,6 +160,7 @@ func waitOn(fifo string, flags int, prepare ...func()) waiter {
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		blockPreemption()
 		for _, step := range prepare {
 			step()
 		}
@@ -220,33 +221,41 @@ func fifoWait(_ folders, seen outcomes) {
 	}
 }
 
-// fifoAbort gives the broker the time of grace to notice that an open was given up.
-func fifoAbort(seen outcomes, grace time.Duration) {
-	handled := make(chan os.Signal, 1)
-	signal.Notify(handled, unix.SIGUSR1, unix.SIGUSR2)
+// fifoAbort gives the broker a grace to notice that an open was given up. Looking
+// would complete the open, so a slow machine gets the next grace on a new FIFO.
+func fifoAbort(seen outcomes, graces ...time.Duration) {
 	noRestart(unix.SIGUSR2)
-	for name, flags := range map[string]int{"writer": unix.O_WRONLY, "reader": unix.O_RDONLY} {
-		w := waitOn(name, flags)
-		time.Sleep(pause)
-		must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR1))
-		select {
-		case <-handled:
-		case <-time.After(patience / 4):
-			seen[fault+"no handler ran while the "+name+" waited"]++
-			return
-		}
-		seen.expect(name+" after a signal with SA_RESTART", w.result(pause), errWaiting)
-
-		err := w.interrupt(func() error { return unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2) })
-		if seen.expect(name+" after a signal without SA_RESTART", err, unix.EINTR) {
+	for end, flags := range map[string]int{"writer": unix.O_WRONLY, "reader": unix.O_RDONLY} {
+		var err error
+		for i, grace := range graces {
+			fifo := fmt.Sprint(end, i)
+			if !giveUp(seen, end, waitOn(fifo, flags)) {
+				return
+			}
 			time.Sleep(grace)
-			seen.expect("the "+name+" is gone", otherEndGone(name, flags), nil)
+			if err = otherEndGone(fifo, flags); err == nil {
+				break
+			}
 		}
-		time.Sleep(pause)
-		for len(handled) > 0 {
-			<-handled
-		}
+		seen.expect("the "+end+" is gone", err, nil)
 	}
+}
+
+// giveUp has an open restart once, and reports whether it could then be interrupted.
+func giveUp(seen outcomes, end string, w waiter) bool {
+	handled := make(chan os.Signal, 1)
+	signal.Notify(handled, unix.SIGUSR1)
+	time.Sleep(pause)
+	must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR1))
+	select {
+	case <-handled:
+	case <-time.After(patience / 4):
+		seen[fault+"no handler ran while the "+end+" waited"]++
+		return false
+	}
+	seen.expect(end+" after a signal with SA_RESTART", w.result(pause), errWaiting)
+	err := w.interrupt(func() error { return unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2) })
+	return seen.expect(end+" after a signal without SA_RESTART", err, unix.EINTR)
 }
 
 // otherEndGone fails if an open that was given up still counts as an end of the FIFO.

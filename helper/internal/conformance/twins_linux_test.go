@@ -34,7 +34,7 @@ type side struct {
 func startSide(f *sbxtest.Fixture, cmd *exec.Cmd) *side {
 	stdin := value(cmd.StdinPipe())
 	s := &side{fixture: f, cmd: cmd, stdin: stdin, in: gob.NewEncoder(stdin), out: gob.NewDecoder(value(cmd.StdoutPipe()))}
-	cmd.Stderr, cmd.WaitDelay = &s.stderr, time.Second
+	cmd.Stderr, cmd.WaitDelay = &s.stderr, patience/4
 	must(cmd.Start())
 	return s
 }
