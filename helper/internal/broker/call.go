@@ -288,10 +288,21 @@ func (c *call) pid() (int, error) {
 	return status.Int("Tgid"), err
 }
 
-// raise sends the calling thread a signal that the kernel would have sent.
+// raise sends the calling thread a signal that the kernel would have sent. It
+// must not cancel the call, which would fail with EINTR or raise it again.
 func (c *call) raise(signal unix.Signal) {
-	if pid, err := c.pid(); err == nil && c.stillWaiting() == nil {
-		_ = unix.Tgkill(pid, int(c.TID), signal)
+	if c.Kernel.DropsAnswers && !c.Kernel.Interrupts {
+		c.listener.Hold(c.ID, c.bait)
+	}
+	pid, err := c.pid()
+	if err != nil || c.stillWaiting() != nil {
+		return
+	}
+	send := func() { _ = unix.Tgkill(pid, int(c.TID), signal) }
+	if c.Kernel.Interrupts && c.lists("SigCgt", signal) && !c.lists("SigBlk", signal) {
+		c.last = send
+	} else {
+		send()
 	}
 }
 

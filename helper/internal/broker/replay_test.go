@@ -217,14 +217,21 @@ func TestCallerIsHeldWhereASecondTryWouldDoHarm(t *testing.T) {
 		nr          uint32
 		err         error
 		gives, held bool
+		raises      bool
 	}{
 		{nr: unix.SYS_MKDIRAT, held: true}, {nr: unix.SYS_MKDIRAT, err: unix.EEXIST}, {nr: unix.SYS_MKDIRAT, gives: true},
 		{nr: unix.SYS_FCHMODAT}, {nr: unix.SYS_FCHOWNAT}, {nr: unix.SYS_UTIMENSAT},
+		{nr: unix.SYS_TRUNCATE, err: unix.EFBIG, raises: true, held: true},
 	} {
 		r, done := waiting(t, each.nr), make(chan bool)
-		r.woken, r.bait = true, r.procDir
+		r.woken, r.bait, r.Kernel.DropsAnswers = true, r.procDir, true
 		spy := trapped(t, unix.SYS_IOCTL, func() {
-			r.serveHeld(func() (int, error) { r.woken = r.woken || each.gives; return 0, each.err })
+			r.serveHeld(func() (int, error) {
+				if r.woken = r.woken || each.gives; each.raises {
+					r.raise(0)
+				}
+				return 0, each.err
+			})
 			close(done)
 		})
 		asked := r.Request

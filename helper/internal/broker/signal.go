@@ -43,7 +43,7 @@ func (c *call) kill(pid int, signal unix.Signal) error {
 		return err
 	}
 	for _, target := range targets {
-		if target == self && c.Kernel.Interrupts && c.catches(signal) {
+		if target == self && c.Kernel.Interrupts && c.lists("SigCgt", signal) {
 			// Sent now, it would cancel this very call, which would fail with EINTR.
 			c.last = func() { _ = c.Tree.Send(self, signal) }
 		} else if err := c.Tree.Send(target, signal); err == unix.EINVAL {
@@ -53,9 +53,10 @@ func (c *call) kill(pid int, signal unix.Signal) error {
 	return nil
 }
 
-func (c *call) catches(signal unix.Signal) bool {
+// lists reports whether a set of signals in the caller's status has signal.
+func (c *call) lists(set string, signal unix.Signal) bool {
 	status, _ := c.readStatus()
-	return signal > 0 && status.Bits("SigCgt", 16)>>(signal-1)&1 != 0
+	return signal > 0 && status.Bits(set, 16)>>(signal-1)&1 != 0
 }
 
 // signalPidfd sends the signal itself, since the descriptor could be swapped.

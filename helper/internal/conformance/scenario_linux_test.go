@@ -54,6 +54,7 @@ var scenarios = map[string]func(folders, outcomes){
 	"fifo-wait":  fifoWait,
 	"fifo-abort": func(_ folders, seen outcomes) { fifoAbort(seen, 0) },
 	"replay":     replay,
+	"too-large":  tooLarge,
 	"own-table":  ownTable,
 	"no-leader":  noLeader,
 	"only-taker": onlyTaker,

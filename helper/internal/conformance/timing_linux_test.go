@@ -27,6 +27,8 @@ func TestNoCallIsDoneTwiceUnderSignals(t *testing.T) {
 
 func TestCancelledCallsAreReplayed(t *testing.T) { likeBare(t, "replay") }
 
+func TestCallsOwnSignalDoesNotInterruptIt(t *testing.T) { likeBare(t, "too-large") }
+
 func TestFreshProgramsAreNotBusy(t *testing.T) { likeBare(t, "fresh") }
 
 func TestCloseReleasesALock(t *testing.T) { likeBare(t, "locks") }
@@ -112,6 +114,31 @@ func storm(_ folders, seen outcomes) {
 	}
 	if len(value(os.ReadDir("/proc/self/fd"))) != before {
 		seen[fault+"an interrupted open left a descriptor behind"]++
+	}
+}
+
+// tooLarge makes a call that both fails and raises a signal.
+func tooLarge(_ folders, seen outcomes) {
+	const limit = 1 << 20
+	handled := make(chan os.Signal, 1)
+	signal.Notify(handled, unix.SIGXFSZ)
+	noRestart(unix.SIGXFSZ)
+	must(errors.Join(touch("file", create), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: limit})))
+	for range 20 {
+		seen.expect("truncate", unix.Truncate("file", limit+1), unix.EFBIG)
+		select {
+		case <-handled:
+		case <-time.After(patience / 4):
+			seen[fault+"no signal came"]++
+			return
+		}
+	}
+	// Programs block such a signal, and take it away once the call has failed.
+	mask(unix.SIG_BLOCK, unix.SIGXFSZ)
+	seen.expect("truncate with the signal blocked", unix.Truncate("file", limit+1), unix.EFBIG)
+	var pending uint64
+	if _, _, _ = unix.Syscall(unix.SYS_RT_SIGPENDING, uintptr(unsafe.Pointer(&pending)), 8, 0); pending>>(unix.SIGXFSZ-1)&1 == 0 {
+		seen[fault+"the blocked signal is not pending"]++
 	}
 }
 
