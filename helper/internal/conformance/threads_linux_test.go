@@ -22,6 +22,7 @@ func TestThreadThatOutlivesTheFirst(t *testing.T) { likeBare(t, "no-leader") }
 func ownTable(_ folders, seen outcomes) {
 	number, sock := value(unix.Open("first", create, 0o644)), value(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0))
 	must(unix.Fchmod(number, 0o644))
+	time.Sleep(time.Microsecond) // Go opens descriptors for its first timer, and every thread needs them
 	go func() {
 		runtime.LockOSThread()
 		blockPreemption()
