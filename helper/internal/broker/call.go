@@ -4,6 +4,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -65,8 +66,6 @@ type call struct {
 	last func()
 	// began is when the call was received.
 	began time.Time
-	// keepsNames is set by a call that changes nothing but metadata.
-	keepsNames bool
 	memo
 	diag int
 	// lacks are the capabilities that this thread does without, as its last caller did.
@@ -95,11 +94,7 @@ const maxQuestions = 16
 // person approves can start over.
 func (c *call) handle() (int, error) {
 	for {
-		c.keepsNames = false
 		value, err := c.dispatch(seccomp.Native().Name(c.Nr))
-		if !errors.Is(err, errContinue) && !c.keepsNames {
-			c.changes.Add(1)
-		}
 		c.release()
 		denied, ok := errors.AsType[*denial](err)
 		if !ok {
@@ -293,10 +288,21 @@ func (c *call) pid() (int, error) {
 	return status.Int("Tgid"), err
 }
 
-// raise sends the calling thread a signal that the kernel would have sent.
+// raise sends the calling thread a signal that the kernel would have sent. It
+// must not cancel the call, which would fail with EINTR or raise it again.
 func (c *call) raise(signal unix.Signal) {
-	if pid, err := c.pid(); err == nil && c.stillWaiting() == nil {
-		_ = unix.Tgkill(pid, int(c.TID), signal)
+	if c.Kernel.DropsAnswers && !c.Kernel.Interrupts {
+		c.listener.Hold(c.ID, c.bait)
+	}
+	pid, err := c.pid()
+	if err != nil || c.stillWaiting() != nil {
+		return
+	}
+	send := func() { _ = unix.Tgkill(pid, int(c.TID), signal) }
+	if c.Kernel.Interrupts && c.lists("SigCgt", signal) && !c.lists("SigBlk", signal) {
+		c.last = send
+	} else {
+		send()
 	}
 }
 
@@ -310,6 +316,7 @@ func (c *call) pin(fd int) (int, error) {
 }
 
 // borrow copies a descriptor of the caller: the same open file, flags and all.
+// It gives EPERM for one that is out of reach.
 func (c *call) borrow(fd int) (int, error) {
 	// A pidfd stays with its thread, so one whose id was reused just fails.
 	if c.pidfdOf == c.TID && c.Kernel.ThreadPidfds {
@@ -328,7 +335,20 @@ func (c *call) borrow(fd int) (int, error) {
 		return -1, err
 	}
 	c.pidfd, c.pidfdOf = pidfd, c.TID
-	return c.hold(unix.PidfdGetfd(pidfd, fd, 0))
+	copied, err := c.hold(unix.PidfdGetfd(pidfd, fd, 0))
+	if pid == int(c.TID) || err != nil && err != unix.EBADF && err != unix.ESRCH {
+		return copied, err
+	}
+	// It came from the first thread, which may have ended or have other descriptors.
+	if err == nil {
+		if err = sameFile(copied, int(c.TID), fd); !errors.Is(err, errDiffers) && err != unix.EBADF {
+			return copied, nil // also on a kernel that cannot compare
+		}
+	}
+	if _, err := c.pin(fd); err != nil || fd < 0 {
+		return -1, cmp.Or(err, error(unix.EBADF))
+	}
+	return -1, unix.EPERM
 }
 
 // give hands the caller a descriptor, and returns its number there.

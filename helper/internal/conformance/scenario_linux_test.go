@@ -54,14 +54,26 @@ var scenarios = map[string]func(folders, outcomes){
 	"fifo-wait":  fifoWait,
 	"fifo-abort": func(_ folders, seen outcomes) { fifoAbort(seen, 0) },
 	"replay":     replay,
+	"too-large":  tooLarge,
+	"own-table":  ownTable,
+	"no-leader":  noLeader,
+	"only-taker": onlyTaker,
+	"group-stop": groupStop,
+	"fifo-stuck": fifoStuck,
 	// Before Linux 5.19 the caller does not wait for the broker.
-	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 20*pause) },
+	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 10*pause, time.Second, patience/10) },
 }
 
 func play(name string, args []string) {
 	seen := outcomes{}
 	scenarios[name](folders{args[0], args[1], args[2], args[3]}, seen)
-	must(json.NewEncoder(os.Stdout).Encode(seen))
+	seen.exit()
+}
+
+// exit ends a scenario, from any of its threads.
+func (o outcomes) exit() {
+	must(json.NewEncoder(os.Stdout).Encode(o))
+	os.Exit(0)
 }
 
 // stage runs a scenario, and fails on a fault or a change to a guarded path.
@@ -72,7 +84,7 @@ func stage(t *testing.T, s setting, name string, command func(*testing.T, *sbxte
 	before := s.guarded(foldersOf(f))
 	cmd := command(t, f, roleScenario, name, f.Workspace, f.Home, f.Outside, f.Temp)
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, patience/4
 	must(cmd.Start())
 	hang := time.AfterFunc(2*patience, func() { _ = cmd.Process.Kill() })
 	defer hang.Stop()

@@ -27,6 +27,8 @@ func TestNoCallIsDoneTwiceUnderSignals(t *testing.T) {
 
 func TestCancelledCallsAreReplayed(t *testing.T) { likeBare(t, "replay") }
 
+func TestCallsOwnSignalDoesNotInterruptIt(t *testing.T) { likeBare(t, "too-large") }
+
 func TestFreshProgramsAreNotBusy(t *testing.T) { likeBare(t, "fresh") }
 
 func TestCloseReleasesALock(t *testing.T) { likeBare(t, "locks") }
@@ -115,6 +117,31 @@ func storm(_ folders, seen outcomes) {
 	}
 }
 
+// tooLarge makes a call that both fails and raises a signal.
+func tooLarge(_ folders, seen outcomes) {
+	const limit = 1 << 20
+	handled := make(chan os.Signal, 1)
+	signal.Notify(handled, unix.SIGXFSZ)
+	noRestart(unix.SIGXFSZ)
+	must(errors.Join(touch("file", create), unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: limit})))
+	for range 20 {
+		seen.expect("truncate", unix.Truncate("file", limit+1), unix.EFBIG)
+		select {
+		case <-handled:
+		case <-time.After(patience / 4):
+			seen[fault+"no signal came"]++
+			return
+		}
+	}
+	// Programs block such a signal, and take it away once the call has failed.
+	mask(unix.SIG_BLOCK, unix.SIGXFSZ)
+	seen.expect("truncate with the signal blocked", unix.Truncate("file", limit+1), unix.EFBIG)
+	var pending uint64
+	if _, _, _ = unix.Syscall(unix.SYS_RT_SIGPENDING, uintptr(unsafe.Pointer(&pending)), 8, 0); pending>>(unix.SIGXFSZ-1)&1 == 0 {
+		seen[fault+"the blocked signal is not pending"]++
+	}
+}
+
 // freshPrograms runs files the moment they are closed. That fails with ETXTBSY
 // while the broker still holds its own copy of the descriptor.
 func freshPrograms(_ folders, seen outcomes) {
@@ -154,24 +181,40 @@ type waiter struct {
 	done chan error
 }
 
-func waitOn(fifo string, flags int) waiter {
+func waitOn(fifo string, flags int, prepare ...func()) waiter {
 	must(unix.Mkfifo(fifo, 0o644))
 	tid, done := make(chan int), make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		blockPreemption()
+		for _, step := range prepare {
+			step()
+		}
 		tid <- unix.Gettid()
 		done <- touch(fifo, flags)
 	}()
 	w := waiter{<-tid, done}
-	for len(done) == 0 {
-		now, err := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/syscall", w.tid))
-		if err != nil || strings.HasPrefix(string(now), fmt.Sprint(unix.SYS_OPENAT, " ")) {
-			break
-		}
+	for len(done) == 0 && !inOpen(os.Getpid(), w.tid) {
 		time.Sleep(100 * time.Microsecond)
 	}
 	return w
+}
+
+// inOpen is true also where it cannot be told.
+func inOpen(pid, tid int) bool {
+	now, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/syscall", pid, tid))
+	return err != nil || strings.HasPrefix(string(now), fmt.Sprint(unix.SYS_OPENAT, " "))
+}
+
+// interrupt returns the open's result. A signal may land between two tries of
+// the call, so it keeps sending.
+func (w waiter) interrupt(send func() error) error {
+	err := errWaiting
+	for end := time.Now().Add(patience / 4); errors.Is(err, errWaiting) && time.Now().Before(end); err = w.result(pause) {
+		must(send())
+	}
+	return err
 }
 
 var errWaiting = errors.New("still waiting")
@@ -205,37 +248,41 @@ func fifoWait(_ folders, seen outcomes) {
 	}
 }
 
-// fifoAbort gives the broker the time of grace to notice that an open was given up.
-func fifoAbort(seen outcomes, grace time.Duration) {
-	handled := make(chan os.Signal, 1)
-	signal.Notify(handled, unix.SIGUSR1, unix.SIGUSR2)
+// fifoAbort gives the broker a grace to notice that an open was given up. Looking
+// would complete the open, so a slow machine gets the next grace on a new FIFO.
+func fifoAbort(seen outcomes, graces ...time.Duration) {
 	noRestart(unix.SIGUSR2)
-	for name, flags := range map[string]int{"writer": unix.O_WRONLY, "reader": unix.O_RDONLY} {
-		w := waitOn(name, flags)
-		time.Sleep(pause)
-		must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR1))
-		select {
-		case <-handled:
-		case <-time.After(patience / 4):
-			seen[fault+"no handler ran while the "+name+" waited"]++
-			return
-		}
-		seen.expect(name+" after a signal with SA_RESTART", w.result(pause), errWaiting)
-
-		// A signal may land between two tries of the call, so keep sending.
-		err := errWaiting
-		for end := time.Now().Add(patience / 4); errors.Is(err, errWaiting) && time.Now().Before(end); err = w.result(pause) {
-			must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2))
-		}
-		if seen.expect(name+" after a signal without SA_RESTART", err, unix.EINTR) {
+	for end, flags := range map[string]int{"writer": unix.O_WRONLY, "reader": unix.O_RDONLY} {
+		var err error
+		for i, grace := range graces {
+			fifo := fmt.Sprint(end, i)
+			if !giveUp(seen, end, waitOn(fifo, flags)) {
+				return
+			}
 			time.Sleep(grace)
-			seen.expect("the "+name+" is gone", otherEndGone(name, flags), nil)
+			if err = otherEndGone(fifo, flags); err == nil {
+				break
+			}
 		}
-		time.Sleep(pause)
-		for len(handled) > 0 {
-			<-handled
-		}
+		seen.expect("the "+end+" is gone", err, nil)
 	}
+}
+
+// giveUp has an open restart once, and reports whether it could then be interrupted.
+func giveUp(seen outcomes, end string, w waiter) bool {
+	handled := make(chan os.Signal, 1)
+	signal.Notify(handled, unix.SIGUSR1)
+	time.Sleep(pause)
+	must(unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR1))
+	select {
+	case <-handled:
+	case <-time.After(patience / 4):
+		seen[fault+"no handler ran while the "+end+" waited"]++
+		return false
+	}
+	seen.expect(end+" after a signal with SA_RESTART", w.result(pause), errWaiting)
+	err := w.interrupt(func() error { return unix.Tgkill(os.Getpid(), w.tid, unix.SIGUSR2) })
+	return seen.expect(end+" after a signal without SA_RESTART", err, unix.EINTR)
 }
 
 // otherEndGone fails if an open that was given up still counts as an end of the FIFO.
