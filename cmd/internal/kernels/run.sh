@@ -14,8 +14,7 @@ work=${SBX_KERNELS:-${XDG_CACHE_HOME:-$HOME/.cache}/sbx-kernels}/$arch
 PATH=$PATH:/usr/sbin
 
 case $version in
-6.1) image=linux-image-cloud-$arch ;;
-6.12) image=linux-image-6.12-cloud-$arch ;;
+6.1 | 6.12) ;;
 *) echo "unknown kernel $version: use 6.1 or 6.12" >&2 && exit 2 ;;
 esac
 case $arch in
@@ -49,7 +48,8 @@ if [[ ! -d $work/root ]]; then
 	mv "$work/unpacking" "$work/root"
 fi
 if [[ ! -s $work/vmlinuz-$version ]]; then
-	package=$(apt-cache depends "$image" | awk '$1 == "Depends:" { print $2; exit }')
+	# The oldest on offer: a later one has fixes that users' kernels lack.
+	package=$(apt-cache pkgnames "linux-image-$version." | grep -e "-cloud-$arch\$" | sort -V | sed -n 1p)
 	(cd "$work" && apt-get download -qq "$package")
 	# The broker asks sock_diag, which Debian builds as modules.
 	dpkg-deb --fsys-tarfile "$work/$package"_*.deb | tar -xC "$work/root" --transform 's|usr/lib/|lib/|' --wildcards './boot/vmlinuz-*' '*_diag.ko*'
