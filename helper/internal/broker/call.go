@@ -64,8 +64,9 @@ type call struct {
 	woken bool
 	// last, if set, is done after the answer.
 	last func()
-	// began is when the call was received.
+	// began is when the call was received, and rush counts those just before it.
 	began time.Time
+	rush  int
 	memo
 	diag int
 	// lacks are the capabilities that this thread does without, as its last caller did.

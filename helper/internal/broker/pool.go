@@ -22,6 +22,9 @@ const (
 	// busyAfter is the number of calls from which tuning for throughput pays.
 	busyAfter = 64
 	tuneEvery = 8 * time.Millisecond
+	// A rush is rushAfter calls to one worker, each within rushGap of the last.
+	rushAfter = 16
+	rushGap   = 500 * time.Microsecond
 	// fewCPUs is the most on which waking a worker on each, for every call, is cheap.
 	fewCPUs = spareWorkers
 	restFor = 2 * time.Millisecond
@@ -96,11 +99,11 @@ func (b *Broker) work() (err error) {
 	defer c.forget()
 	defer c.leaveSeat()
 	for tuned := time.Now(); ; {
-		if c.began.Sub(tuned) > tuneEvery && c.busy() {
+		if c.rush >= rushAfter && c.began.Sub(tuned) > tuneEvery && c.busy() {
 			tuned = c.began
 			c.tune()
 		}
-		switch err := b.listener.Receive(&c.Request); {
+		switch err := c.receive(); {
 		case errors.Is(err, unix.ENOENT) && b.listener.Orphaned():
 			return nil
 		case errors.Is(err, unix.ENOENT):
@@ -108,7 +111,6 @@ func (b *Broker) work() (err error) {
 		case err != nil:
 			return fmt.Errorf("receive a system call: %w", err)
 		}
-		c.began = time.Now()
 		b.received(c.TID)
 		if err := c.matchCaller(); err != nil {
 			return err
@@ -120,7 +122,21 @@ func (b *Broker) work() (err error) {
 	}
 }
 
-// tune is what a busy worker does from time to time. All of it only affects speed.
+// receive keeps Go's processor only in a rush, where taking one for each call costs more.
+func (c *call) receive() (err error) {
+	if c.rush >= rushAfter {
+		err = c.listener.Receive(&c.Request)
+	} else {
+		err = c.listener.Await(&c.Request)
+	}
+	last := c.began
+	if c.began, c.rush = time.Now(), c.rush+1; c.began.Sub(last) > rushGap {
+		c.rush = 0
+	}
+	return err
+}
+
+// tune is what a worker does from time to time in a rush. All of it only affects speed.
 func (c *call) tune() {
 	// Go's monitor takes the processor from a goroutine that has not yielded for
 	// 10 ms, at every look, and then looks every 20 µs.
