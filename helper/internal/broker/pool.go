@@ -99,7 +99,8 @@ func (b *Broker) work() (err error) {
 	defer c.forget()
 	defer c.leaveSeat()
 	for tuned := time.Now(); ; {
-		if c.rush >= rushAfter && c.began.Sub(tuned) > tuneEvery && c.busy() {
+		// Trapped reads are many, but come in bursts too short for a rush.
+		if (c.rush >= rushAfter || c.Floor.TrapReads) && c.began.Sub(tuned) > tuneEvery && c.busy() {
 			tuned = c.began
 			c.tune()
 		}
@@ -136,7 +137,7 @@ func (c *call) receive() (err error) {
 	return err
 }
 
-// tune is what a worker does from time to time in a rush. All of it only affects speed.
+// tune is what a busy worker does from time to time. All of it only affects speed.
 func (c *call) tune() {
 	// Go's monitor takes the processor from a goroutine that has not yielded for
 	// 10 ms, at every look, and then looks every 20 µs.
