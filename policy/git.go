@@ -203,16 +203,7 @@ func (b *builder) list(dir trail) ([]fs.DirEntry, error) {
 	if err := b.countRead(); err != nil {
 		return nil, err
 	}
-	entries, err := b.readDir(dir.path)
-	if b.closedByAnother(dir.path, err) {
-		return nil, nil
-	}
-	return entries, err
-}
-
-// closedByAnother reports whether err is a mode that no command of this policy can have set.
-func (b *builder) closedByAnother(p string, err error) bool {
-	return errors.Is(err, fs.ErrPermission) && !b.inRoot(p)
+	return b.readDir(dir.path)
 }
 
 func (b *builder) countRead() error {
@@ -255,7 +246,7 @@ func (b *builder) readGitFile(file string) (string, error) {
 		return "", err
 	}
 	text, err := b.readFile(at.path, maxGitFile+1)
-	if b.closedByAnother(at.path, err) {
+	if errors.Is(err, fs.ErrPermission) && !b.inRoot(at.path) {
 		return "", nil
 	} else if len(text) > maxGitFile {
 		return "", fmt.Errorf("%q is larger than 1 MiB", file)
