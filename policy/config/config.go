@@ -166,8 +166,8 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 		if f.role != projectFile {
 			continue
 		}
-		if f.untrusted && projectMayChoose {
-			if err := f.spellOutNarrowProfile(); err != nil {
+		if f.untrusted {
+			if err := f.spellOutNarrowProfile(projectMayChoose); err != nil {
 				return nil, err
 			}
 		}

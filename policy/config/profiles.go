@@ -19,18 +19,21 @@ func builtInProfile(name string) string {
 const narrowProfile = "hardened"
 
 // spellOutNarrowProfile puts that profile's entries in the place of the key that
-// chooses it, so that they apply without trust.
-func (f *file) spellOutNarrowProfile() error {
+// chooses it, so that they apply without trust. If the choice is not the file's to
+// make, the key just goes.
+func (f *file) spellOutNarrowProfile(mayChoose bool) error {
 	i := slices.IndexFunc(f.entries, func(e entry) bool { return e.key.name == "profile" && e.value == narrowProfile })
 	if i < 0 {
 		return nil
 	}
 	choice := f.entries[i]
+	if f.entries = slices.Delete(f.entries, i, i+1); !mayChoose {
+		return nil
+	}
 	found, err := definitions(nil, narrowProfile, choice.place())
 	if err != nil {
 		return err
 	}
-	f.entries = slices.Delete(f.entries, i, i+1)
 	for _, e := range found[0].entries {
 		f.entries = append(f.entries, entry{e.key, e.value, f, choice.line})
 	}
