@@ -109,15 +109,17 @@ func withoutBusybox(env []string) []string {
 func (j *job) mayRun(program string) error {
 	q := j.execution(program)
 	pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command)
+	way := "remove that from the config to allow it"
 	// Only the broker sees what the command goes on to start.
 	if !denied && (runtime.GOOS != "linux" || !j.policy.Confines()) {
 		pattern, denied = policy.MatchCommandLine(j.policy.DenyCommands, j.argv)
+		way = "leave that command out of the arguments, even where it is only quoted"
 	}
 	if !denied {
 		return nil
 	}
 	d := policy.Decision{Why: "deny_command has " + pattern}
-	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: remove that from the config to allow it", j.argv[0], d.Why))
+	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: %s", j.argv[0], d.Why, way))
 }
 
 // execution is the act of starting the command, under one of its program's names.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -68,30 +69,47 @@ func MatchCommandLine(patterns, argv []string) (pattern string, ok bool) {
 	if pattern, ok = MatchCommand(patterns, CommandText(argv[0], argv[1:])); ok || len(patterns) == 0 {
 		return pattern, ok
 	}
-	var texts []string
-	if isShell(argv[0]) {
-		texts = argv[1:]
-	} else if startsAnother(argv[0]) {
-		texts = []string{strings.Join(argv[1:], " ")}
+	for command := range commandsIn(argv) {
+		if pattern, ok = MatchCommand(patterns, CommandText(command[0], command[1:])); ok {
+			return pattern, true
+		} else if isShell(command[0]) {
+			return matchShellTexts(patterns, command[1:])
+		}
 	}
+	return "", false
+}
+
+func matchShellTexts(patterns, texts []string) (pattern string, ok bool) {
 	for _, text := range texts {
 		if pattern, ok = MatchCommand(patterns, text); ok {
 			return pattern, true
 		}
 		text = strings.NewReplacer("\\\n", "", `\`, "", `'`, "", `"`, "").Replace(text)
 		for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(";&|()`<>\n", r) }) {
-			words := strings.Fields(part)
-			for i, word := range words {
-				if pattern, ok = MatchCommand(patterns, CommandText(word, words[i+1:])); ok {
+			for command := range commandsIn(strings.Fields(part)) {
+				if pattern, ok = MatchCommand(patterns, CommandText(command[0], command[1:])); ok {
 					return pattern, true
-				}
-				if i == maxLeadIns || !leadsIn(word) {
-					break
 				}
 			}
 		}
 	}
 	return "", false
+}
+
+// commandsIn yields words from each place at which a program could be named.
+func commandsIn(words []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for i, word := range words[:min(len(words), maxLeadIns+1)] {
+			if !strings.Contains(word, "=") && !yield(words[i:]) {
+				return
+			}
+			mayBeValue := i > 0 && strings.HasPrefix(words[i-1], "-")
+			onlyLooks := word == "command" && i+1 < len(words) && strings.EqualFold(words[i+1], "-v")
+			if onlyLooks || !leadsIn(word) && !mayBeValue {
+				return
+			}
+		}
+	}
 }
 
 // maxLeadIns keeps the work on a long text linear.
@@ -101,12 +119,8 @@ func isShell(program string) bool {
 	return slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh", "fish"}, path.Base(program))
 }
 
-func startsAnother(program string) bool {
-	return slices.Contains([]string{"time", "env", "sudo", "nohup", "nice", "timeout", "xargs"}, path.Base(program))
-}
-
-// leadsIn reports a word of shell text after which a command can still begin.
+// leadsIn reports a word after which a command can still begin.
 func leadsIn(word string) bool {
-	const before = " ! { if then elif else while until do eval exec command builtin "
-	return strings.Contains(before, " "+word+" ") || isShell(word) || startsAnother(word) || strings.Contains(word, "=") || strings.ContainsAny(word[:1], "-0123456789")
+	const before = " ! { if then elif else while until do time eval exec command builtin env sudo nohup nice timeout xargs "
+	return strings.Contains(before, " "+path.Base(word)+" ") || isShell(word) || strings.Contains(word, "=") || strings.IndexAny(word, "-0123456789") == 0
 }
