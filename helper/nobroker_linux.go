@@ -40,7 +40,7 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 		options.Features |= seccomp.OpenSockets
 	}
 	if p.Waives(policy.Processes) {
-		options.Features = options.Features&^seccomp.TrapSignals | seccomp.OpenProcesses
+		options.Features = options.Features&^(seccomp.TrapSignals|seccomp.TrapOwners) | seccomp.OpenProcesses
 	}
 	c.Jail.Ruleset = floor.Ruleset
 	c.Jail.Filter, c.Jail.Flags = seccomp.Native().Filter(options), 0

@@ -118,6 +118,7 @@ func (box *sandbox) features() (features seccomp.Feature) {
 		{seccomp.TrapReads, box.floor.TrapReads},
 		{seccomp.TrapMetadata, !p.Waives(policy.Metadata)},
 		{seccomp.TrapSignals, !box.floor.ScopesSignals()},
+		{seccomp.TrapOwners, !box.floor.ScopesOwners()},
 		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork() && !box.kernel.NoBorrowing},
 		{seccomp.NoBorrowing, box.kernel.NoBorrowing},
 		{seccomp.Nested, box.kernel.outer != nil},

@@ -213,3 +213,8 @@ func (p *Plan) SeesTruncation() bool { return p.ABI >= abiTruncate }
 
 // ScopesSignals reports whether the kernel keeps signals inside the sandbox.
 func (p *Plan) ScopesSignals() bool { return p.ABI >= abiScopes }
+
+// ScopesOwners reports whether that is sure to hold for a file's signals too. Kernels
+// such as 6.12.100 let one reach the whole of the caller's process group. The mend
+// cannot be asked for, and the first ABI on which it was seen stands in for it.
+func (p *Plan) ScopesOwners() bool { return p.ABI >= 11 }

@@ -14,8 +14,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite compiled.go")
 
-// usual are the default policy's features, from Landlock ABI 6 on and below it.
-var usual = []Feature{TrapWrites | TrapMetadata, TrapWrites | TrapMetadata | TrapSignals}
+// usual are the default policy's features, from Landlock ABI 11 on, from 6 on, and below.
+var usual = []Feature{TrapWrites | TrapMetadata, TrapWrites | TrapMetadata | TrapOwners, TrapWrites | TrapMetadata | TrapOwners | TrapSignals}
 
 func TestCompiledFiltersAreTheTables(t *testing.T) {
 	if *update {

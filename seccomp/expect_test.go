@@ -131,7 +131,7 @@ func (c attempt) withBroker() uint32 {
 		return c.trappedBy(TrapSignals)
 	case "fcntl":
 		aims := among(c.int(1), unix.F_SETOWN, unix.F_SETOWN_EX) || c.int(1) == unix.F_SETFL && c.int(2)&unix.O_ASYNC != 0
-		return choose(aims, c.trappedBy(TrapSignals), allowed)
+		return choose(aims, c.trappedBy(TrapOwners), allowed)
 	case "shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget", "msgsnd", "msgrcv", "msgctl":
 		return brokered
 
@@ -176,9 +176,9 @@ func (c attempt) ioctl(request uint32) uint32 {
 	case request == unix.TIOCGPTPEER:
 		return brokered
 	case request == 0x5452: // FIOASYNC
-		return c.trappedBy(TrapSignals)
+		return c.trappedBy(TrapOwners)
 	case request == 0x8901, request == unix.SIOCSPGRP: // FIOSETOWN
-		return choose(c.has(TrapSignals), fails(unix.EPERM), allowed)
+		return choose(c.has(TrapOwners), fails(unix.EPERM), allowed)
 	case among(request, 0x800c6613, 0x8008f512, 0x8008f513, 0x8008bc40), request>>8 == 'K': // false getters, and the console
 		return fails(unix.ENOTTY)
 	case kind == 'T', kind == 0x89, request>>30 == 2,

@@ -65,6 +65,8 @@ const (
 	OpenSockets
 	// OpenProcesses, beside NoBroker, lets calls name any process or IPC object.
 	OpenProcesses
+	// TrapOwners sends the broker what makes a file signal a process.
+	TrapOwners
 )
 
 // Knock is the prctl option by which an sbx inside sbx reaches the broker. As

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const everyFeature = TrapWrites | TrapReads | TrapMetadata | TrapSignals | TrapSends | TrapExec | OpenNetwork | NoIPSockets | GPU | NoBroker | Nested | NoBorrowing
+const everyFeature = TrapWrites | TrapReads | TrapMetadata | TrapSignals | TrapOwners | TrapSends | TrapExec | OpenNetwork | NoIPSockets | GPU | NoBroker | Nested | NoBorrowing
 
 // machine is a finished filter in an interpreter.
 type machine struct {
@@ -138,7 +138,7 @@ func TestWaiversWithoutABroker(t *testing.T) {
 // takes the argument for it.
 func TestArgumentIsNeverTakenForTheNumber(t *testing.T) {
 	eachArch(t, func(_ *testing.T, compile func(Options) machine) {
-		m := compile(Options{Features: TrapWrites | TrapMetadata | TrapSignals})
+		m := compile(Options{Features: TrapWrites | TrapMetadata | TrapSignals | TrapOwners})
 		for nr := range uint32(480) {
 			for v := range uint64(480) {
 				if name := m.arch.Name(int32(nr)); name != "socket" && name != "socketpair" {

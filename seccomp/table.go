@@ -89,9 +89,9 @@ var ioctlRules = []rule{
 		why: "they take the terminal from its other users, or load a kernel module"},
 	{calls: "ioctl", when: when{{arg: 1, values: is{unix.TIOCGPTPEER}}}, do: notify,
 		why: "Landlock keeps /dev/pts closed, so the broker opens a terminal's other end"},
-	{calls: "ioctl", on: TrapSignals, when: when{{arg: 1, values: is{FIOASYNC}}}, do: notify,
+	{calls: "ioctl", on: TrapOwners, when: when{{arg: 1, values: is{FIOASYNC}}}, do: notify,
 		why: "on a terminal it signals the whole foreground group"},
-	{calls: "ioctl", on: TrapSignals, when: when{{arg: 1, values: is{fioSetOwn, unix.SIOCSPGRP}}}, do: refuse,
+	{calls: "ioctl", on: TrapOwners, when: when{{arg: 1, values: is{fioSetOwn, unix.SIOCSPGRP}}}, do: refuse,
 		why: "they aim signals at a process whose id is in memory"},
 	{calls: "ioctl", when: when{{arg: 1, mask: ioctlType, values: is{'T' << 8, 0x89 << 8}}}, do: allow,
 		why: "terminals, descriptors and sockets; changing an interface needs a capability"},
@@ -219,8 +219,8 @@ var processRules = []rule{
 
 	{calls: signalCalls, on: TrapSignals, do: notify, why: "this Landlock does not keep signals inside"},
 	{calls: signalCalls, off: TrapSignals, do: allow, why: "Landlock keeps signals inside"},
-	{calls: "fcntl", on: TrapSignals, when: when{{arg: 1, values: is{unix.F_SETOWN, unix.F_SETOWN_EX}}}, do: notify, why: "it aims signals at a process"},
-	{calls: "fcntl", on: TrapSignals, when: when{{arg: 1, values: is{unix.F_SETFL}}, {arg: 2, mask: unix.O_ASYNC, values: zero, not: true}}, do: notify,
+	{calls: "fcntl", on: TrapOwners, when: when{{arg: 1, values: is{unix.F_SETOWN, unix.F_SETOWN_EX}}}, do: notify, why: "it aims signals at a process"},
+	{calls: "fcntl", on: TrapOwners, when: when{{arg: 1, values: is{unix.F_SETFL}}, {arg: 2, mask: unix.O_ASYNC, values: zero, not: true}}, do: notify,
 		why: "on a terminal it signals the whole foreground group"},
 	{calls: "fcntl", do: allow, why: "it acts on a descriptor that the caller holds"},
 
