@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -75,8 +74,6 @@ type Broker struct {
 	// alone by whatever moves a name or changes state that all threads share.
 	names sync.RWMutex
 	umask int
-	// changes counts the acts that make, move or remove a name, as they begin and as they end.
-	changes struct{ begun, ended atomic.Uint64 }
 
 	replays   replays
 	layers    layers

@@ -60,7 +60,7 @@ func (c *call) makeLocked(p place, op policy.Op, act func() error) error {
 	if op != policy.Mkdir && c.indexHash(path) != 0 {
 		return c.refuseIndex(path)
 	}
-	if err := c.change(act); err != nil {
+	if err := c.act(act); err != nil {
 		return err
 	}
 	c.noteEntry(path, true)
@@ -206,7 +206,7 @@ func (c *call) unlink(n name, flags int) error {
 		}
 		return unix.ENOTDIR
 	}
-	if err := c.change(func() error { return unix.Unlinkat(p.dir, p.last(), flags) }); err != nil {
+	if err := c.act(func() error { return unix.Unlinkat(p.dir, p.last(), flags) }); err != nil {
 		return err
 	}
 	c.noteEntry(path, false)

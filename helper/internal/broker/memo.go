@@ -4,7 +4,6 @@ package broker
 
 import (
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -53,34 +52,9 @@ func (link *magicLink) forget() {
 	*link = magicLink{}
 }
 
-// sureFor is how long another program's change of a folder may go unnoticed.
-// The floor would then refuse a call that the broker could have performed.
-const sureFor = time.Millisecond
-
-// sureFolder is the last folder in which the floor was found to suffice.
-type sureFolder struct {
-	path string
-	// changes and at are the count of changes that had ended, and the time, before it was.
-	changes uint64
-	at      time.Time
-}
-
-// isSureOf is false from the start of a change, since the command can see one before it ends.
-func (c *call) isSureOf(dir string) bool {
-	return c.sure.path == dir && c.sure.changes == c.changes.begun.Load() && c.began.Sub(c.sure.at) < sureFor
-}
-
-// change is act for what makes, moves or removes a name.
-func (c *call) change(f func() error) error {
-	c.changes.begun.Add(1)
-	defer c.changes.ended.Add(1)
-	return c.act(f)
-}
-
 // memo is what a worker keeps from one call to the next.
 type memo struct {
 	callers, own magicLink
-	sure         sureFolder
 	// pidfd is that of the thread pidfdOf, if that is not 0.
 	pidfd   int
 	pidfdOf uint32

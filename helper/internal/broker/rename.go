@@ -63,7 +63,7 @@ func (c *call) rename(fromName, toName name, flags uint) error {
 	if from.path != to.path && (c.indexHash(to.path) != 0 || exchange && c.indexHash(from.path) != 0) {
 		act = func() error { return c.replaceIndex(&from, &to, flags) }
 	}
-	if err := c.change(act); err != nil {
+	if err := c.act(act); err != nil {
 		return err
 	}
 	c.noteEntry(to.path, true)

@@ -80,19 +80,15 @@ func (c *call) floorSuffices(dirfd int, path string, follows bool) bool {
 	if follows && full == "/dev/null" {
 		return c.Floor.Writes(full)
 	}
-	if !c.isSureOf(dir) {
-		now := sureFolder{dir, c.changes.ended.Load(), c.began}
-		if !c.Floor.Writes(dir) && !c.inGrantedFolder(dir) {
+	if !c.Floor.Writes(dir) && !c.inGrantedFolder(dir) {
+		return false
+	}
+	// The kernel's own part of the path has no symlink. If something is
+	// missing, the kernel will find the same.
+	if strings.Contains(rest, "/") {
+		if _, err := c.pinPlain(unix.AT_FDCWD, dir, true); err != nil && err != unix.ENOENT {
 			return false
 		}
-		// The kernel's own part of the path has no symlink. If something is
-		// missing, the kernel will find the same.
-		if strings.Contains(rest, "/") {
-			if _, err := c.pinPlain(unix.AT_FDCWD, dir, true); err != nil && err != unix.ENOENT {
-				return false
-			}
-		}
-		c.sure = now
 	}
 	if !follows {
 		return true

@@ -80,7 +80,7 @@ func (c *call) mkdirFromSpare(p place, mode uint32) bool {
 	defer unix.Close(s.fd)
 	mode &= (0o777 | unix.S_ISVTX) &^ uint32(umask)
 	return mode&0o700 == 0o700 && c.passesForNew(s, p.dir) && unix.Fchmod(s.fd, mode) == nil && unix.UtimesNanoAt(s.fd, "", nil, unix.AT_EMPTY_PATH) == nil &&
-		c.change(func() error { return unix.Renameat2(unix.AT_FDCWD, s.path, p.dir, p.name, unix.RENAME_NOREPLACE) }) == nil
+		unix.Renameat2(unix.AT_FDCWD, s.path, p.dir, p.name, unix.RENAME_NOREPLACE) == nil
 }
 
 // passesForNew reports whether a spare is what mkdir would make in parent: empty,
