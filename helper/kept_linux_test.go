@@ -27,7 +27,7 @@ func waiting(t *testing.T) (j *job, home string) {
 			t.Fatal(err)
 		}
 	}
-	j = &job{policy: policy.Policy{Mode: policy.ReadOnly}, workspace: top + "/ws", env: []string{"HOME=" + home}, shared: shared{scratch: top + "/scratch"}}
+	j = &job{policy: policy.Policy{Mode: policy.ReadOnly}, workspace: top + "/ws", env: []string{"HOME=" + home}, scratch: top + "/scratch"}
 	r, err := j.bind(j.scratch)
 	if err != nil {
 		t.Fatal(err)

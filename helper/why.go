@@ -40,7 +40,7 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	if err != nil {
 		return Verdict{}, err
 	}
-	v := Verdict{Denial: Denial{Action: q.Verb(), Target: q.Target()}}
+	v := Verdict{Action: q.Verb(), Target: q.Target()}
 	if !p.Confines() {
 		v.Allowed, v.Reason, v.Flag = true, "the policy is "+string(p.Name()), "--policy"
 		return v, p.Validate()

@@ -64,7 +64,7 @@ func TestHostPatternsMatch(t *testing.T) {
 	} {
 		r := allowingHosts(t, c.pattern)
 		for targets, want := range map[string]bool{c.allows: true, c.denies: false} {
-			for _, target := range strings.Fields(targets) {
+			for target := range strings.FieldsSeq(targets) {
 				host, port, _ := net.SplitHostPort(target)
 				number, _ := strconv.ParseUint(port, 10, 16)
 				q := Request{Op: ConnectProxy, Host: host, Port: uint16(number)}
@@ -85,7 +85,7 @@ func TestNamesDoNotLeadInward(t *testing.T) {
 	own := ask("192.0.2.1")
 	own.OnHost = true
 	inward := []Request{own}
-	for _, addr := range strings.Fields(`0.0.0.0 10.0.0.1 100.127.255.255 127.9.9.9 168.63.129.16 169.254.0.1 172.31.0.1 192.0.0.1
+	for addr := range strings.FieldsSeq(`0.0.0.0 10.0.0.1 100.127.255.255 127.9.9.9 168.63.129.16 169.254.0.1 172.31.0.1 192.0.0.1
 		192.168.0.1 198.19.0.1 224.0.0.1 255.255.255.255 :: ::1 ::10.0.0.1 ::ffff:127.0.0.1 ::ffff:0:10.0.0.1 64:ff9b::10.0.0.1
 		64:ff9b:1::1 2002:7f00:1:: fd00::1 fe80::1%lo fec0::1 ff02::1`) {
 		inward = append(inward, ask(addr))
@@ -98,7 +98,7 @@ func TestNamesDoNotLeadInward(t *testing.T) {
 			t.Errorf("allowing %s allowed a name that leads to it", d.Value)
 		}
 	}
-	for _, addr := range strings.Fields("192.0.2.1 100.128.0.0 172.32.0.0 2001:db8::1 ::ffff:192.0.2.1 64:ff9b::192.0.2.1 2002:c000:201::") {
+	for addr := range strings.FieldsSeq("192.0.2.1 100.128.0.0 172.32.0.0 2001:db8::1 ::ffff:192.0.2.1 64:ff9b::192.0.2.1 2002:c000:201::") {
 		if d := r.Decide(ask(addr)); !d.Allowed {
 			t.Errorf("%s: %+v", addr, d)
 		}

@@ -59,21 +59,21 @@ func compileGlob(dir, text string, deny bool) (glob, error) {
 		if before := names[last-1]; !deny && last < len(names) && (len(names)-last > 1 || before[len(before)-1] == "*") {
 			end = "/"
 		}
-		var pattern string
+		var pattern strings.Builder
 		for i, name := range names[:last] {
 			if i < last-1 && isAnyDepth(name) {
-				pattern += "([^/]+/)*"
+				pattern.WriteString("([^/]+/)*")
 				continue
 			}
 			part, err := namePattern(name, literal, deny)
 			if err != nil {
 				return glob{}, err
 			}
-			if pattern += part; i < last-1 {
-				pattern += "/"
+			if pattern.WriteString(part); i < last-1 {
+				pattern.WriteString("/")
 			}
 		}
-		patterns = append(patterns, pattern+end)
+		patterns = append(patterns, pattern.String()+end)
 		g.deep = g.deep || last > 1
 	}
 	g.pattern = "^" + strings.Join(each(strings.Split(strings.TrimSuffix(dir, "/"), "/"), literal), "/") + "/" + either(patterns)
@@ -211,7 +211,7 @@ func class(tok string, deny bool) string {
 		}
 		return c != '/' && doublestar.MatchUnvalidated(tok, name)
 	}
-	var ranges string
+	var ranges strings.Builder
 	var choices []string
 	for c := byte(' '); c <= '~'; c++ {
 		switch {
@@ -225,14 +225,14 @@ func class(tok string, deny bool) string {
 					last = next
 				}
 			}
-			if ranges += string(c); last > c {
-				ranges += "-" + string(last)
+			if ranges.WriteString(string(c)); last > c {
+				ranges.WriteString("-" + string(last))
 			}
 			c = last
 		}
 	}
-	if ranges != "" {
-		choices = append(choices, "["+ranges+"]")
+	if ranges.String() != "" {
+		choices = append(choices, "["+ranges.String()+"]")
 	}
 	switch {
 	case !deny:

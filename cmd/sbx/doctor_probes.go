@@ -87,7 +87,7 @@ func newClinic(launcher transform.Launcher) (*clinic, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: point TMPDIR at a writable folder", err)
 	}
-	c := &clinic{site: site{Dir: dir, PID: os.Getpid()}, launcher: launcher}
+	c := &clinic{Dir: dir, PID: os.Getpid(), launcher: launcher}
 	c.Dir, err = filepath.Abs(dir)
 	if err = cmp.Or(err, os.Mkdir(dir+"/work", 0o700), os.MkdirAll(dir+"/home/.ssh", 0o700), os.WriteFile(dir+"/home/.ssh/key", nil, 0o600)); err != nil {
 		c.close()

@@ -197,7 +197,7 @@ func (f *file) profile(n *node) (p profile, err error) {
 
 func (f *file) readRoute(n *node) (err error) {
 	defer func() { err = f.slipped("router", n, err) }()
-	r := route{kind: n.name, at: f.at(n), Route: Route{Approval: true}}
+	r := route{kind: n.name, at: f.at(n), Approval: true}
 	switch {
 	case n.kind == unstable.Bool && n.text == "false":
 	case n.kind != unstable.Table:

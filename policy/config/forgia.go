@@ -59,7 +59,7 @@ func forgiaCommands(patterns []entry) (commands []entry, _ error) {
 }
 
 func escape(text, special string) string {
-	for _, c := range strings.Split(special, "") {
+	for c := range strings.SplitSeq(special, "") {
 		text = strings.ReplaceAll(text, c, `\`+c)
 	}
 	return text

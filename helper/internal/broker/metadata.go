@@ -27,7 +27,7 @@ type subject struct {
 	opened bool
 }
 
-func (c *call) opened(i int) subject { return subject{name: name{dir: c.int(i)}, opened: true} }
+func (c *call) opened(i int) subject { return subject{dir: c.int(i), opened: true} }
 
 func (c *call) resolve(s subject) (file, error) {
 	if s.flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {

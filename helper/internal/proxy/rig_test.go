@@ -67,7 +67,7 @@ func start(t testing.TB, s setup) *rig {
 			if !ok {
 				answer = publicAddr
 			}
-			for _, addr := range strings.Fields(answer) {
+			for addr := range strings.FieldsSeq(answer) {
 				addrs = append(addrs, netip.MustParseAddr(addr))
 			}
 			return addrs, nil

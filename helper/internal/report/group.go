@@ -86,7 +86,7 @@ func (a *Advisor) gather(dir string, groups []*group) (left []*group) {
 	for _, name := range slices.Sorted(maps.Keys(children)) {
 		left = append(left, a.gather(path.Join(dir, name), children[name])...)
 	}
-	folder := event{Decision: policy.Decision{Rule: &policy.Rule{Effect: policy.Protected, Path: left[0].guard}}}
+	folder := event{Rule: &policy.Rule{Effect: policy.Protected, Path: left[0].guard}}
 	if covered || len(left) >= crowd && a.mayWiden(folder, dir) {
 		return []*group{join(left, dir, true)}
 	}

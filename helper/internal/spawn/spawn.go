@@ -90,7 +90,7 @@ func Start(c Command) (pid, listener int, err error) {
 // locks the goroutine to it, and the goroutine must not end.
 func Fork(j *Jail) (child *Child, err error) {
 	runtime.LockOSThread()
-	child = &Child{script: script{steps: make([]step, 0, maxSteps)}}
+	child = &Child{steps: make([]step, 0, maxSteps)}
 	s := &child.script
 	s.add("tie the command to the helper", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
 	// The helper may have been killed before that.

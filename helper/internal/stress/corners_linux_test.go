@@ -2,6 +2,7 @@ package stress
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"sync"
@@ -19,12 +20,10 @@ import (
 // These reach the checks of the broker that ordinary programs never meet.
 
 func init() {
-	for name, scenario := range map[string]func(int){
+	maps.Copy(scenarios, map[string]func(int){
 		"powerless": powerless, "forerunner": forerunner, "attach": attach, "confine-twice": confineTwice, "widen": widen,
 		"terminals": terminals, "nodes": nodes, "file-size": fileSize, "proc-links": procLinks, "no-terminal": noTerminal, "guest": guest,
-	} {
-		scenarios[name] = scenario
-	}
+	})
 }
 
 func rootRig(t *testing.T) rig {

@@ -2,6 +2,7 @@ package stress
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,11 +15,9 @@ import (
 )
 
 func init() {
-	for name, scenario := range map[string]func(int){
+	maps.Copy(scenarios, map[string]func(int){
 		"globs": globs, "ends": ends, "spare": spare, "second-proc": secondProc, "key": foreignKey, "routes": routes, "sticky": sticky,
-	} {
-		scenarios[name] = scenario
-	}
+	})
 }
 
 func TestGlobsHoldThroughMovesAndExec(t *testing.T) {
