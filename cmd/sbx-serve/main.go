@@ -12,7 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/sbx/sbx/cmd/sbx-serve/handover"
+	"github.com/sbx/sbx/cmd/internal/handover"
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
 	"github.com/sbx/sbx/policy"

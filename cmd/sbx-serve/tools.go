@@ -11,7 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/sbx/sbx/cmd/sbx-serve/handover"
+	"github.com/sbx/sbx/cmd/internal/handover"
 	"github.com/sbx/sbx/transform/session"
 )
 

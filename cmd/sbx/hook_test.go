@@ -5,43 +5,14 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/sbx/sbx/cmd/sbx/internal/agents"
 	"github.com/sbx/sbx/helper/sbxtest"
 )
-
-func TestShellLineSurvivesRealShells(t *testing.T) {
-	pieces := strings.Split("' '' \\ \\\\ \" $x $(x) `x` ! !! * ? [a] {a,b} ~ = =ls # ; & | < > ( ) % ^ - a é \xff \n \t \r \x01 \x7f", " ")
-	pieces = append(pieces, " ")
-	random := rand.New(rand.NewPCG(1, 2))
-	words := make([]string, 3000)
-	for i := range words {
-		for range random.IntN(6) {
-			words[i] += pieces[random.IntN(len(pieces))]
-		}
-	}
-	line := shellLine(append([]string{"printf", `%s\0`}, words...))
-	for _, shell := range [][]string{{"sh"}, {"bash"}, {"zsh", "-f"}, {"zsh", "-f", "-o", "rcquotes", "-o", "extendedglob"}} {
-		if _, err := exec.LookPath(shell[0]); err != nil {
-			continue
-		}
-		cmd := exec.Command(shell[0], append(shell[1:], "-c", line)...)
-		cmd.Dir, cmd.Env = t.TempDir(), []string{"LC_ALL=C"}
-		out, err := cmd.Output()
-		check(t, err)
-		got := strings.Split(string(out), "\x00")
-		for i, word := range words {
-			if got[i] != word {
-				t.Fatalf("%s read %s as %q, want %q", shell, shellLine(words[i:i+1]), got[i], word)
-			}
-		}
-	}
-}
 
 func runHook(f *sbxtest.Fixture, message string, args ...string) (out []byte, status int) {
 	cmd := f.Sbx(append([]string{"hook"}, args...)...)
@@ -100,7 +71,7 @@ func TestHookBlocksWhatItCannotRewrite(t *testing.T) {
 		{"gemini", call(`"ls"`)}, {"nobody", call(`"ls"`)}, {"", call(`"ls"`)},
 		{"claude --typo", call(`"ls"`)}, {"claude --profile nothing", call(`"ls"`)},
 	} {
-		if out, status := runHook(f, c.message, strings.Fields(c.args)...); status != exitBlock || len(out) > 0 {
+		if out, status := runHook(f, c.message, strings.Fields(c.args)...); status != agents.ExitBlock || len(out) > 0 {
 			t.Errorf("hook %s on %.60s: status %d, reply %s", c.args, c.message, status, out)
 		}
 	}

@@ -1,5 +1,8 @@
 // Command sbx runs a command under the operating system's own sandbox.
 //
+// This package holds the flags and the printing. The packages under internal
+// serve the subcommands that are more than that.
+//
 //go:debug updatemaxprocs=0
 package main
 
@@ -14,6 +17,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/sbx/sbx/cmd/sbx/internal/agents"
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/transform"
 )
@@ -71,17 +75,18 @@ func main() {
 	runtime.MemProfileRate = 0 // each sample unwinds the stack, and faults its tables in
 	in, args := new(invocation), os.Args[1:]
 	var err error
-	shell := standInFor(os.Args[0])
-	if shell != "" {
-		err = in.standIn(shell, args)
+	isStandIn := agents.StandInFor(os.Args[0]) != ""
+	if isStandIn {
+		err = in.standIn(os.Args[0], args)
 	} else {
 		in.launcher = transform.Busybox()
 		err = in.run(args)
 	}
 	if err != nil {
 		helper.Say(os.Stderr, err.Error())
-		if in.exit = helper.ExitRefused; shell == "" && len(args) > 0 && args[0] == "hook" {
-			in.exit = exitBlock
+		in.exit = helper.ExitRefused
+		if isHook := !isStandIn && len(args) > 0 && args[0] == "hook"; isHook {
+			in.exit = agents.ExitBlock
 		}
 	}
 	if in.exit != 0 {
@@ -128,12 +133,14 @@ func (in *invocation) run(args []string) error {
 		args = []string{"--help"}
 	}
 	ctx, err := parser.Parse(args)
-	if err != nil && in.argv == nil && strings.HasPrefix(err.Error(), "unexpected argument") && slices.Contains([]string{"run", "learn", "transform"}, args[0]) {
-		return fmt.Errorf("%w: put -- before the command, or give it as text with -c", err)
-	} else if err != nil {
-		return fmt.Errorf("%w: see sbx --help", err)
+	if err == nil {
+		return ctx.Run(in)
 	}
-	return ctx.Run(in)
+	strayWord := in.argv == nil && strings.HasPrefix(err.Error(), "unexpected argument")
+	if strayWord && slices.Contains([]string{"run", "learn", "transform"}, args[0]) {
+		return fmt.Errorf("%w: put -- before the command, or give it as text with -c", err)
+	}
+	return fmt.Errorf("%w: see sbx --help", err)
 }
 
 // rawString keeps bytes that are not UTF-8, which kong's own mapper replaces.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/sbx/sbx/cmd/sbx-serve/handover"
+	"github.com/sbx/sbx/cmd/internal/handover"
 )
 
 const (

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"strings"
 	"testing"
+
+	"github.com/sbx/sbx/cmd/sbx/internal/agents"
 )
 
 func TestVersionOfEachKindOfBuild(t *testing.T) {
@@ -34,10 +36,10 @@ func TestReleaseHasEveryLink(t *testing.T) {
 		t.Fatal(err)
 	}
 	var links []string
-	for _, shell := range shells {
+	for _, shell := range agents.Shells {
 		links = append(links, "sbx-"+shell)
 	}
-	links = append(links, prefixName)
+	links = append(links, agents.PrefixName)
 	wanted := []string{"for link in " + strings.Join(links, " ") + ";"}
 	for _, link := range links {
 		wanted = append(wanted, "dst: /usr/bin/"+link+",")

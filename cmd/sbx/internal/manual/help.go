@@ -1,4 +1,7 @@
-package main
+// Package manual describes the command line: --help, the man page and the shells'
+// completion scripts. All are made from kong's model of the flags, so that they
+// cannot disagree with the parser.
+package manual
 
 import (
 	"fmt"
@@ -16,7 +19,7 @@ var guides = []struct{ name, usage, examples string }{
 	{"run", "[flags] -- PROG [ARG...]  |  -c 'SHELL TEXT'", `
   sbx run -- make test
   sbx run --policy read-only -c 'git diff | wc -l'
-  sbx run --allow-host registry.npmjs.org -- npm install`},
+  sbx run --allow-host registry.example.com -- npm install`},
 	{"why", "[flags] read|write|connect TARGET", `
   sbx why write .git/config
   sbx why --allow-host '*.example.com' connect pkg.example.com:443`},
@@ -28,20 +31,8 @@ var guides = []struct{ name, usage, examples string }{
 	{"setup", "[flags] AGENT", ""},
 }
 
-type helpCommand struct {
-	Command []string `arg:"" optional:"" help:"The command to describe."`
-}
-
-func (c *helpCommand) Run(in *invocation) error {
-	if err := in.noCommand(); err != nil {
-		return err
-	}
-	in.fullHelp = len(c.Command) > 0
-	return in.run(append(c.Command, "--help"))
-}
-
-// printHelp fits --help on one screen.
-func (in *invocation) printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+// Help prints the help that ctx asks for. It fits one screen, unless full is set.
+func Help(options kong.HelpOptions, ctx *kong.Context, full bool) error {
 	command := ctx.Selected()
 	if command == nil {
 		_, err := fmt.Fprint(ctx.Stdout, overview(ctx.Model.Node))
@@ -53,14 +44,16 @@ func (in *invocation) printHelp(options kong.HelpOptions, ctx *kong.Context) err
 			usage, examples = guide.name+" "+guide.usage, "\nExamples:"+guide.examples+"\n"
 		}
 	}
-	if in.fullHelp || !slices.ContainsFunc(command.Flags, func(f *kong.Flag) bool { return f.Group != nil }) {
+	hasGroups := slices.ContainsFunc(command.Flags, func(f *kong.Flag) bool { return f.Group != nil })
+	if full || !hasGroups {
 		if err := kong.DefaultHelpPrinter(options, ctx); err != nil {
 			return err
 		}
 		_, err := fmt.Fprint(ctx.Stdout, examples)
 		return err
 	}
-	_, err := fmt.Fprintf(ctx.Stdout, "Usage: sbx %s\n%s\n\n%s%s\nsbx help %s describes each flag.\n", usage, command.Help, flagSummary(command.Flags), examples, command.Name)
+	_, err := fmt.Fprintf(ctx.Stdout, "Usage: sbx %s\n%s\n\n%s%s\nsbx help %s describes each flag.\n",
+		usage, command.Help, flagSummary(command.Flags), examples, command.Name)
 	return err
 }
 

@@ -1,10 +1,12 @@
-package main
+package manual
 
 import (
 	"fmt"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
 )
 
 // bashScript needs neither the bash-completion package nor a bash newer than
@@ -60,7 +62,7 @@ _@NAME@() {
 complete -F _@NAME@ @NAME@
 `
 
-func bashCompletion(out *strings.Builder, app *kong.Application) {
+func bashCompletion(app *kong.Application, choices Choices) string {
 	var cases strings.Builder
 	add := func(pattern, compgen string) { fmt.Fprintf(&cases, "\t%s) offer=(%s) ;;\n", pattern, compgen) }
 	for _, command := range app.Children {
@@ -69,11 +71,11 @@ func bashCompletion(out *strings.Builder, app *kong.Application) {
 			flags = append(flags, spellings(f)...)
 			for _, spelling := range spellings(f) {
 				if !f.IsBool() {
-					add("'"+command.Name+" "+spelling+"'", offerFor(command, f.Value).compgen())
+					add("'"+command.Name+" "+spelling+"'", choices.offerFor(command, f.Value).compgen())
 				}
 			}
 		}
-		for i, argument := range argumentOffers(command) {
+		for i, argument := range choices.argumentOffers(command) {
 			add(fmt.Sprintf("'%s %d'", command.Name, i), argument.compgen())
 		}
 		add("'"+command.Name+" flags'", offer{words: flags}.compgen())
@@ -81,17 +83,17 @@ func bashCompletion(out *strings.Builder, app *kong.Application) {
 	add("*' verb'", offer{words: append(verbsOf(app.Node), "--help")}.compgen())
 	add("*' program'", "-c")
 	add("*' file'", "-f")
-	out.WriteString(strings.NewReplacer("@NAME@", app.Name, "@CASES@", cases.String()).Replace(bashScript))
+	return strings.NewReplacer("@NAME@", app.Name, "@CASES@", cases.String()).Replace(bashScript)
 }
 
 func (o offer) compgen() string {
 	switch {
 	case o.files:
 		return "-f"
-	case o.folders:
+	case o.directories:
 		return "-d"
 	case o.words != nil:
-		return shellLine([]string{"-W", strings.Join(o.words, " ")})
+		return shellquote.Join([]string{"-W", strings.Join(o.words, " ")})
 	}
 	return ""
 }

@@ -1,10 +1,12 @@
-package main
+package manual
 
 import (
 	"fmt"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
 )
 
 const fishScript = `# fish completion for @NAME@
@@ -38,11 +40,11 @@ end
 complete -c @NAME@ -f -a '(__@NAME@_program)'
 `
 
-func fishCompletion(out *strings.Builder, app *kong.Application) {
+func fishCompletion(app *kong.Application, choices Choices) string {
 	var rules strings.Builder
 	var valued []string
 	add := func(condition string, words ...string) {
-		fmt.Fprintf(&rules, "complete -c %s %s\n", app.Name, shellLine(append([]string{"-n", condition}, words...)))
+		fmt.Fprintf(&rules, "complete -c %s %s\n", app.Name, shellquote.Join(append([]string{"-n", condition}, words...)))
 	}
 	for _, command := range app.Children {
 		add("__fish_use_subcommand", "-a", command.Name, "-d", command.Help)
@@ -53,25 +55,25 @@ func fishCompletion(out *strings.Builder, app *kong.Application) {
 				words = append(words, "-s", string(f.Short))
 			}
 			if !f.IsBool() {
-				words = append(append(words, "-r"), offerFor(command, f.Value).fishOptions()...)
+				words = append(append(words, "-r"), choices.offerFor(command, f.Value).fishOptions()...)
 				if command.Positional != nil {
 					valued = append(valued, spellings(f)...)
 				}
 			}
 			add(in, words...)
 		}
-		for i, argument := range argumentOffers(command) {
+		for i, argument := range choices.argumentOffers(command) {
 			add(fmt.Sprint(in, " ", i), argument.fishOptions()...)
 		}
 	}
-	out.WriteString(strings.NewReplacer("@NAME@", app.Name, "@VALUED@", strings.Join(valued, " ")).Replace(fishScript) + rules.String())
+	return strings.NewReplacer("@NAME@", app.Name, "@VALUED@", strings.Join(valued, " ")).Replace(fishScript) + rules.String()
 }
 
 func (o offer) fishOptions() []string {
 	switch {
 	case o.files:
 		return []string{"-F"}
-	case o.folders:
+	case o.directories:
 		return []string{"-f", "-a", "(__fish_complete_directories)"}
 	}
 	return []string{"-f", "-a", strings.Join(o.words, " ")}

@@ -1,30 +1,29 @@
-package main
+package agents
 
 import (
 	"os"
 	"path"
-	"slices"
 	"strings"
 )
 
-// bookkeeping are the files in a temp folder that agents have their shell write
+// bookkeeping are the files in a temp directory that agents have their shell write
 // around each command. Under read-only every command would fail on them.
 var bookkeeping = []struct{ pattern, why string }{
 	{"claude-*-cwd", "Claude Code learns the current folder from it"},
 	{"gemini-shell-*/*.tmp", "Gemini CLI learns of background jobs from it"},
 }
 
-// prepareBookkeeping makes the files that shell text names, one of each kind,
+// PrepareBookkeeping makes the files that shell text names, one of each kind,
 // since the sandbox can only open them. tidy removes those that stayed empty.
-func prepareBookkeeping(text string) (files []string, tidy func()) {
+func PrepareBookkeeping(text string) (files []string, tidy func()) {
 	var made []string
 	for _, kind := range bookkeeping {
 		file := findInTemp(text, kind.pattern)
 		if file == "" {
 			continue
 		}
-		// A folder that is a link could lead anywhere.
-		if dir, err := os.Lstat(path.Dir(file)); strings.Contains(kind.pattern, "/") && (err != nil || !dir.IsDir()) {
+		// A directory that is a link could lead anywhere.
+		if inSubdirectory := strings.Contains(kind.pattern, "/"); inSubdirectory && !isRealDirectory(path.Dir(file)) {
 			continue
 		}
 		if f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil && f.Close() == nil {
@@ -43,7 +42,12 @@ func prepareBookkeeping(text string) (files []string, tidy func()) {
 	}
 }
 
-// findInTemp returns the last path in shell text that matches pattern in a temp folder.
+func isRealDirectory(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.IsDir()
+}
+
+// findInTemp returns the last path in shell text that matches pattern in a temp directory.
 func findInTemp(text, pattern string) string {
 	start, _, _ := strings.Cut(pattern, "*")
 	for end := len(text); ; {
@@ -55,9 +59,10 @@ func findInTemp(text, pattern string) string {
 		if ok, _ := path.Match(pattern, name); !ok || path.Clean(name) != name {
 			continue
 		}
-		temps := []string{os.Getenv("CLAUDE_CODE_TMPDIR"), os.Getenv("TMPDIR"), "/tmp"}
-		if i := slices.IndexFunc(temps, func(dir string) bool { return path.IsAbs(dir) && strings.HasSuffix(text[:end], path.Clean(dir)) }); i >= 0 {
-			return path.Join(temps[i], name)
+		for _, temp := range []string{os.Getenv("CLAUDE_CODE_TMPDIR"), os.Getenv("TMPDIR"), "/tmp"} {
+			if path.IsAbs(temp) && strings.HasSuffix(text[:end], path.Clean(temp)) {
+				return path.Join(temp, name)
+			}
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package agents
 
 import (
 	"cmp"
@@ -10,17 +10,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/helper"
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
 )
 
 const (
-	// exitBlock is the one status on which agents drop a call. On any other
+	// ExitBlock is the one status on which agents drop a call. On any other
 	// failure of a hook they go on without it.
-	exitBlock = 2
+	ExitBlock = 2
 	// maxMessage leaves room for the other tools' input, which can hold a file.
 	maxMessage = 64 << 20
-	// maxCommand is the longest argument that Linux passes.
+	// maxCommand is the longest argument that Linux passes: MAX_ARG_STRLEN in execve(2), less the NUL.
 	maxCommand = 128<<10 - 1
 )
 
@@ -29,7 +28,7 @@ type object = map[string]any
 // dialect is how one agent talks to a hook.
 type dialect struct {
 	agent, event, tool string
-	// project is the variable that holds the folder in which the agent was started.
+	// project is the variable that holds the directory in which the agent was started.
 	project string
 	reply   func(input object) object
 }
@@ -56,64 +55,42 @@ func dialectOf(agent string) (dialect, error) {
 	return dialect{}, fmt.Errorf("no hook for %.40q: name claude, codex, gemini or crush", agent)
 }
 
-// pinFlags fix the policy of an agent's commands.
-type pinFlags struct {
-	Workspace string `placeholder:"DIR" env:"SBX_WORKSPACE" help:"The project's folder."`
-	Profile   string `placeholder:"NAME" env:"SBX_PROFILE" help:"Use a named profile."`
+// mayRunShell is false for a tool that no agent's shell goes by. A call that
+// names another agent's shell, or no tool, must be refused and not passed.
+func (d dialect) mayRunShell(tool string) bool {
+	anothersShell := slices.ContainsFunc(dialects, func(other dialect) bool { return other.tool == tool })
+	return tool == "" || strings.EqualFold(tool, d.tool) || anothersShell
 }
 
-// pin makes the workspace absolute, checks the settings, and returns the flags as words.
-func (f *pinFlags) pin(in *invocation) (words []string, err error) {
-	if f.Workspace != "" {
-		if f.Workspace, err = helper.Absolute(f.Workspace); err != nil {
-			return nil, err
-		}
-		words = append(words, "--workspace="+f.Workspace)
-	}
-	if f.Profile != "" {
-		words = append(words, "--profile="+f.Profile)
-	}
-	settings, err := (&policyFlags{Workspace: f.Workspace, Profile: f.Profile}).load(in)
-	if err == nil && f.Workspace != "" && settings.Policy.Confines() {
-		err = policy.Check(settings.Policy, policy.Host{Workspace: f.Workspace, Env: os.Environ()})
-	}
-	return words, err
-}
-
-type hookCommand struct {
-	Agent string `arg:"" help:"claude, codex, gemini or crush."`
-	pinFlags
-}
-
-func (c *hookCommand) Run(in *invocation) error {
-	if err := in.noCommand(); err != nil {
-		return err
-	}
-	d, err := dialectOf(c.Agent)
+// Hook reads one tool call of an agent, and returns the reply that moves its
+// command into the sandbox. The reply is nil for a tool that runs no shell.
+// After an error, the caller must exit with [ExitBlock].
+func Hook(agent string, pin Pin, call io.Reader) (reply map[string]any, err error) {
+	d, err := dialectOf(agent)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	message, err := readMessage(os.Stdin)
+	message, err := readMessage(call)
 	if err != nil {
-		return fmt.Errorf("read the tool call: %w: run sbx hook as the agent's %s hook", err, d.event)
+		return nil, fmt.Errorf("read the tool call: %w: run sbx hook as the agent's %s hook", err, d.event)
 	}
 	tool, _ := message["tool_name"].(string)
 	input, _ := message["tool_input"].(object)
 	text, isText := input["command"].(string)
 	switch {
-	case tool != "" && !strings.EqualFold(tool, d.tool) && !slices.ContainsFunc(dialects, func(other dialect) bool { return other.tool == tool }):
-		return nil // it runs no shell
+	case !d.mayRunShell(tool):
+		return nil, nil
 	case tool != d.tool || !isText:
-		return fmt.Errorf("this is no call of %s with a command as text: check that the hook names the right agent", d.tool)
+		return nil, fmt.Errorf("this is no call of %s with a command as text: check that the hook names the right agent", d.tool)
 	case strings.ContainsRune(text, 0):
-		return errors.New("the command holds a NUL byte, which no shell can be given: write it as an escape")
+		return nil, errors.New("the command holds a NUL byte, which no shell can be given: write it as an escape")
 	}
 	cwd, _ := message["cwd"].(string)
-	c.Workspace = cmp.Or(c.Workspace, os.Getenv(d.project), cwd, ".")
-	if input["command"], err = c.wrap(in, text); err != nil {
-		return err
+	pin.Workspace = cmp.Or(pin.Workspace, os.Getenv(d.project), cwd, ".")
+	if input["command"], err = wrap(agent, pin, text); err != nil {
+		return nil, err
 	}
-	return printJSON(d.reply(input), "")
+	return d.reply(input), nil
 }
 
 func readMessage(r io.Reader) (message object, err error) {
@@ -128,17 +105,17 @@ func readMessage(r io.Reader) (message object, err error) {
 
 // wrap returns shell text that runs text in the sandbox. Text that looks
 // wrapped already is wrapped again, since a model can write that too.
-func (c *hookCommand) wrap(in *invocation, text string) (string, error) {
+func wrap(agent string, pin Pin, text string) (string, error) {
 	self, selfErr := os.Executable()
-	flags, pinErr := c.pin(in)
+	flags, pinErr := pin.resolve()
 	shell, shellErr := findShell("bash") // the only one that Gemini CLI and Crush promise their models
-	if c.Agent == "claude" || c.Agent == "codex" || shellErr != nil {
+	if agent == "claude" || agent == "codex" || shellErr != nil {
 		shell, shellErr = shellFor("")
 	}
 	if err := cmp.Or(selfErr, pinErr, shellErr); err != nil {
 		return "", err
 	}
-	line := shellLine(slices.Concat([]string{self, "run"}, flags, []string{"--", shell, "-c", "--", text}))
+	line := shellquote.Join(slices.Concat([]string{self, "run"}, flags, []string{"--", shell, "-c", "--", text}))
 	if len(line) > maxCommand {
 		return "", fmt.Errorf("the command is over %d KiB once quoted: put it in a file, and run that", (maxCommand+1)>>10)
 	}

@@ -1,10 +1,12 @@
-package main
+package manual
 
 import (
 	"fmt"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
 )
 
 // zshScript works both as a file in fpath and when sourced.
@@ -37,18 +39,18 @@ else
 fi
 `
 
-func zshCompletion(out *strings.Builder, app *kong.Application) {
+func zshCompletion(app *kong.Application, choices Choices) string {
 	var verbs, cases strings.Builder
 	escape := strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`, `:`, `\:`).Replace
-	add := func(spec string) { cases.WriteString(" \\\n\t\t" + shellLine([]string{spec})) }
+	add := func(spec string) { cases.WriteString(" \\\n\t\t" + shellquote.Join([]string{spec})) }
 	for _, command := range app.Children {
-		fmt.Fprintf(&verbs, "\t\t%s\n", shellLine([]string{command.Name + ":" + command.Help}))
+		fmt.Fprintf(&verbs, "\t\t%s\n", shellquote.Join([]string{command.Name + ":" + command.Help}))
 		fmt.Fprintf(&cases, "\t%s) _arguments :", command.Name)
 		for _, f := range flagsOf(command) {
 			for _, spec := range spellings(f) {
 				value := ""
 				if !f.IsBool() {
-					value = ":" + escape(f.FormatPlaceHolder()) + ":" + offerFor(command, f.Value).action()
+					value = ":" + escape(f.FormatPlaceHolder()) + ":" + choices.offerFor(command, f.Value).action()
 					if strings.HasPrefix(spec, "--") {
 						spec += "="
 					}
@@ -59,12 +61,12 @@ func zshCompletion(out *strings.Builder, app *kong.Application) {
 				add(spec + "[" + escape(f.Help) + "]" + value)
 			}
 		}
-		for _, argument := range argumentOffers(command) {
+		for _, argument := range choices.argumentOffers(command) {
 			add(":argument:" + argument.action())
 		}
 		cases.WriteString(" ;;\n")
 	}
-	out.WriteString(strings.NewReplacer("@NAME@", app.Name, "@VERBS@", verbs.String(), "@CASES@", cases.String()).Replace(zshScript))
+	return strings.NewReplacer("@NAME@", app.Name, "@VERBS@", verbs.String(), "@CASES@", cases.String()).Replace(zshScript)
 }
 
 // action is the offer as _arguments takes it.
@@ -72,7 +74,7 @@ func (o offer) action() string {
 	switch {
 	case o.files:
 		return "_files"
-	case o.folders:
+	case o.directories:
 		return "_files -/"
 	case o.words != nil:
 		return "(" + strings.Join(o.words, " ") + ")"

@@ -1,0 +1,57 @@
+// Package agents puts sbx in front of the commands of coding agents.
+//
+// An agent that has hooks calls [Hook], which rewrites each command so that it
+// starts with sbx run. Any other is given a stand-in: a link to sbx with a
+// shell's name, whose arguments [StandIn] turns into a command. [Setup] makes
+// the links and the agent's settings.
+//
+// The package only works out what to run. It confines nothing itself.
+package agents
+
+import (
+	"os"
+
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/policy"
+)
+
+// Pin fixes the policy of an agent's commands, wherever the agent changes directory to.
+type Pin struct {
+	Workspace, Profile string
+	// Load returns the policy that the settings give for a workspace and a profile.
+	Load func(workspace, profile string) (policy.Policy, error)
+}
+
+// resolve makes the workspace absolute, checks the settings, and returns the pin as flags.
+func (pin *Pin) resolve() (flags []string, err error) {
+	if pin.Workspace != "" {
+		if pin.Workspace, err = helper.Absolute(pin.Workspace); err != nil {
+			return nil, err
+		}
+		flags = append(flags, "--workspace="+pin.Workspace)
+	}
+	if pin.Profile != "" {
+		flags = append(flags, "--profile="+pin.Profile)
+	}
+	p, err := pin.Load(pin.Workspace, pin.Profile)
+	if err == nil && pin.Workspace != "" && p.Confines() {
+		err = policy.Check(p, policy.Host{Workspace: pin.Workspace, Env: os.Environ()})
+	}
+	return flags, err
+}
+
+// Names returns the agents that [Setup] knows.
+func Names() (names []string) {
+	for _, r := range recipes {
+		names = append(names, r.agent)
+	}
+	return names
+}
+
+// HookNames returns the agents that [Hook] knows.
+func HookNames() (names []string) {
+	for _, d := range dialects {
+		names = append(names, d.agent)
+	}
+	return names
+}

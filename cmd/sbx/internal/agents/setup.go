@@ -1,0 +1,135 @@
+package agents
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
+	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/policy"
+)
+
+// recipe says how sbx gets in front of an agent: by a variable that names a
+// link, or else by its hook. where tells the user what to do with the result.
+type recipe struct{ agent, variable, link, where string }
+
+var recipes = []recipe{
+	{"claude", "CLAUDE_CODE_SHELL_PREFIX", PrefixName, "merge this into .claude/settings.local.json in the project"},
+	{"codex", "", "", "merge this into ~/.codex/hooks.json, trust it with /hooks (Codex skips it until then), and run codex -s danger-full-access"},
+	{"gemini", "", "", "merge this into ~/.gemini/settings.json"},
+	{"crush", "", "", "merge this into ~/.config/crush/crush.json"},
+	{"opencode", "SHELL", "sbx-bash", "start opencode like this, with no shell in its own settings"},
+	{"aider", "SHELL", "sbx-bash", "start aider like this, on a terminal"},
+	{"goose", "GOOSE_SHELL", "sbx-bash", "start goose like this"},
+}
+
+// Instructions are what a user needs to put sbx in front of an agent.
+type Instructions struct {
+	// Note says where the links are, and what to do with the rest.
+	Note string
+	// Settings go into the agent's JSON settings. If they are nil, Command starts the agent.
+	Settings map[string]any
+	Command  string
+}
+
+// Setup makes the stand-in links in dir, or in sbx's state directory if dir is "".
+// It leaves the agent's own files alone.
+func Setup(agent, dir string, pin Pin) (Instructions, error) {
+	i := slices.IndexFunc(recipes, func(r recipe) bool { return r.agent == agent })
+	if i < 0 {
+		return Instructions{}, fmt.Errorf("no recipe for %.40q: name claude, codex, gemini, crush, opencode, aider or goose", agent)
+	}
+	r := recipes[i]
+	if r.link != "" {
+		pin.Workspace = cmp.Or(pin.Workspace, ".") // a shell has no other way to know it
+	}
+	self, selfErr := os.Executable()
+	flags, pinErr := pin.resolve()
+	if err := cmp.Or(selfErr, pinErr); err != nil {
+		return Instructions{}, err
+	}
+	dir, err := makeLinks(self, dir)
+	if err != nil {
+		return Instructions{}, err
+	}
+	result := Instructions{Note: "the links are in " + dir + "; " + r.where}
+	switch {
+	case r.link == "":
+		result.Settings, err = hookSettings(agent, slices.Concat([]string{self, "hook", agent}, flags))
+	case agent == "claude":
+		result.Settings = object{"env": r.variables(dir, pin)}
+	default:
+		result.Command = commandWith(r.variables(dir, pin), agent)
+	}
+	return result, err
+}
+
+// makeLinks returns the links' directory: by default one that no sandboxed command can change.
+func makeLinks(self, dir string) (_ string, err error) {
+	if dir = cmp.Or(dir, policy.StatePath(os.Environ(), "bin")); dir == "" {
+		return "", errors.New("the links have no place: set HOME, or name a folder with --dir")
+	}
+	if dir, err = helper.Absolute(dir); err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	for _, name := range []string{"sbx-sh", "sbx-bash", "sbx-zsh", PrefixName} {
+		if err == nil {
+			err = replaceLink(self, filepath.Join(dir, name))
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("make the links: %w: name another folder with --dir", err)
+	}
+	return dir, nil
+}
+
+// replaceLink never leaves the name missing, on which an agent might fall back
+// to a real shell. It replaces nothing but a link.
+func replaceLink(target, name string) error {
+	if _, err := os.Readlink(name); err != nil {
+		return os.Symlink(target, name)
+	}
+	temp := fmt.Sprintf("%s.%d", name, os.Getpid())
+	if err := os.Symlink(target, temp); err != nil {
+		return err
+	}
+	return os.Rename(temp, name)
+}
+
+// hookSettings has the agent run words before each call of its shell tool.
+func hookSettings(agent string, words []string) (object, error) {
+	d, err := dialectOf(agent)
+	if err != nil {
+		return nil, err
+	}
+	// A binary that has been moved must block the call too.
+	command := fmt.Sprintf("%s || exit %d", shellquote.Join(words), ExitBlock)
+	entry := object{"matcher": "^" + d.tool + "$", "hooks": []object{{"type": "command", "command": command}}}
+	if agent == "crush" {
+		entry = object{"matcher": entry["matcher"], "command": command}
+	}
+	return object{"hooks": object{d.event: []object{entry}}}, nil
+}
+
+// variables point the agent at its link in dir, and the link at the policy.
+func (r recipe) variables(dir string, pin Pin) map[string]string {
+	env := map[string]string{r.variable: filepath.Join(dir, r.link), "SBX_WORKSPACE": pin.Workspace}
+	if pin.Profile != "" {
+		env["SBX_PROFILE"] = pin.Profile
+	}
+	return env
+}
+
+// commandWith returns shell text that runs program with these variables.
+func commandWith(env map[string]string, program string) string {
+	words := []string{"env"}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		words = append(words, name+"="+env[name])
+	}
+	return shellquote.Join(append(words, program))
+}
