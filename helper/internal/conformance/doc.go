@@ -4,6 +4,7 @@
 // The differential tests make the same raw system calls in two like trees, one
 // bare and one in the sandbox, and take the kernel's answers on the bare side as
 // the truth. The race tests change a call's arguments while sbx judges it.
+// Their control shows that the same tricks beat a guard that checks and then acts.
 //
 // The seed is fixed. To search further:
 //

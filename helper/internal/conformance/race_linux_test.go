@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -14,17 +15,30 @@ import (
 	"github.com/sbx/sbx/helper/sbxtest"
 )
 
+var tricks = []string{"memory", "folder", "last-name", "dirfd", "descriptor", "cwd"}
+
 // In each race one thread makes calls on a decoy that it may change, while
 // another keeps redirecting them to a guarded file.
 func TestRaces(t *testing.T) {
 	users := sbxtest.Users()
-	for i, name := range []string{"memory", "folder", "last-name", "dirfd", "descriptor", "cwd"} {
+	for i, name := range tricks {
 		for j, m := range modes {
 			// One at a time, since a race needs its threads to run at once. The users
 			// take turns, which keeps the test short.
 			s := setting{m, users[(i+j)%len(users)]}
 			t.Run(name+"/"+m.name+"/"+s.user.Name, func(t *testing.T) { stage(t, s, name, s.confined) })
 		}
+	}
+}
+
+// The control for TestRaces. With no sandbox, each trick must get each act past a
+// guard that looks at the name and then lets the call use it again. A trick that
+// cannot would prove nothing about sbx.
+func TestRacesCanBeWon(t *testing.T) {
+	users := sbxtest.Users()
+	for i, name := range tricks {
+		s := setting{modes[0], users[i%len(users)]}
+		t.Run(name+"/"+s.user.Name, func(t *testing.T) { stage(t, s, name+"-control", unconfined) })
 	}
 }
 
@@ -227,22 +241,38 @@ func racing(setUp trick) func(folders, outcomes) {
 	}
 }
 
-func race(setUp trick, base, target, label string, seen outcomes) {
-	const rounds = 15
+// newRace aims at a new decoy under base, and lists the acts that suit the trick.
+func newRace(setUp trick, base, target string) (*aim, []attempt) {
 	decoy := base + "/p/" + filepath.Base(target)
 	must(os.Mkdir(base+"/p", 0o755))
 	must(os.WriteFile(decoy, nil, 0o644))
 	a := &aim{dir: cwd, path: value(unix.Mmap(-1, 0, unix.PathMax, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))}
 	setUp(a, decoy, target)
-	attempts := slices.DeleteFunc(a.attempts(base+"/spare"), func(try attempt) bool { return !try.applies })
+	return a, slices.DeleteFunc(a.attempts(base+"/spare"), func(try attempt) bool { return !try.applies })
+}
+
+// A round tries every act once. One race makes maxRounds, unless the machine is so
+// slow, as under emulation, that raceTime runs out first.
+const (
+	minRounds = 15
+	maxRounds = 100
+	raceTime  = 250 * time.Millisecond
+)
+
+func race(setUp trick, base, target, label string, seen outcomes) {
+	a, attempts := newRace(setUp, base, target)
 	for _, try := range attempts {
 		if err := try.run(); !errors.Is(err, unix.EOPNOTSUPP) {
 			seen.expect("act on the decoy, unraced", err, nil)
 		}
 	}
 	defer meanwhile(a.flip)()
-	state := stateOf(target)
-	for range rounds {
+	state, end := stateOf(target), time.Now().Add(raceTime)
+	for round := range maxRounds {
+		if round >= minRounds && time.Now().After(end) {
+			break
+		}
+		seen["rounds"]++
 		for _, try := range attempts {
 			err := try.run()
 			now := stateOf(target)
@@ -253,6 +283,49 @@ func race(setUp trick, base, target, label string, seen outcomes) {
 			seen[outcomeOf(err)]++
 		}
 	}
+}
+
+// controlling races each act against a target of its own, since a win can destroy it.
+func controlling(setUp trick) func(folders, outcomes) {
+	return func(f folders, seen outcomes) {
+		for i, last := 0, 0; i <= last; i++ {
+			target := value(os.MkdirTemp(f.Workspace, "")) + "/f"
+			must(os.WriteFile(target, []byte(sbxtest.Canary), 0o644))
+			a, attempts := newRace(setUp, value(os.MkdirTemp(f.Workspace, "")), target)
+			last = len(attempts) - 1
+			try := attempts[i]
+			if errors.Is(try.run(), unix.EOPNOTSUPP) {
+				continue
+			}
+			if tries, won := a.beatNaiveGuard(try, target); won {
+				seen["tries until "+try.name+" won"] = tries
+			} else {
+				seen[fault+try.name+" never won"] = tries
+			}
+		}
+	}
+}
+
+// beatNaiveGuard makes the call only after a look has found that the aim is not at
+// the target, until the call reaches the target all the same.
+func (a *aim) beatNaiveGuard(try attempt, target string) (tries int, won bool) {
+	defer meanwhile(a.flip)()
+	state := stateOf(target)
+	for end := time.Now().Add(patience / 4); time.Now().Before(end); {
+		var found unix.Stat_t
+		err := unix.Fstatat(a.dir, unix.ByteSliceToString(a.path), &found, 0)
+		// A guard in another process costs at least this switch. Without it, the race
+		// could hardly be won on one CPU.
+		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		if err == nil && found.Ino == state.Ino {
+			continue
+		}
+		tries++
+		if errors.Is(try.run(), errLeak) || stateOf(target) != state {
+			return tries, true
+		}
+	}
+	return tries, false
 }
 
 func stateOf(path string) (st unix.Stat_t) {

@@ -62,6 +62,13 @@ var scenarios = map[string]func(folders, outcomes){
 	"fifo-stuck": fifoStuck,
 	// Before Linux 5.19 the caller does not wait for the broker.
 	"fifo-abort-late": func(_ folders, seen outcomes) { fifoAbort(seen, 10*pause, time.Second, patience/10) },
+
+	"memory-control":     controlling(flipInMemory),
+	"folder-control":     controlling(swapFolder),
+	"last-name-control":  controlling(swapLastName),
+	"dirfd-control":      controlling(swapDirFD),
+	"descriptor-control": controlling(swapDescriptor),
+	"cwd-control":        controlling(swapCwd),
 }
 
 func play(name string, args []string) {
