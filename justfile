@@ -8,12 +8,16 @@ build:
 test:
     go test ./...
 
+# Run the concurrent packages, and sbx itself, under the race detector.
+race:
+    .ci/race
+
 # Run go vet and golangci-lint.
 lint:
     go vet ./...
     golangci-lint run ./...
 
-# Time sbx beside no sandbox and the peers on PATH; `just bench -rows start` times the start alone.
+# Time sbx beside no sandbox and the peers on PATH; `-rows start` picks rows, `-base OTHER-SBX` compares two builds.
 bench *flags: build
     go run ./cmd/internal/bench {{flags}} ./sbx
 

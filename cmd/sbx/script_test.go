@@ -18,6 +18,7 @@
 //	$O         a folder that no default policy can write, with the file f, which holds "outside"
 //	$T         an empty folder under /tmp; the three above lie outside /tmp
 //	$ID        a name that no other script has, for places such as /dev/shm
+//	$RUSTUP    the real RUSTUP_HOME, which the fake home would lose
 //	$TESTDATA  a copy of testdata that the user can read
 //	$PATH      starts with sbx and the programs below; TMPDIR is not set
 //
@@ -29,6 +30,10 @@
 //	[abi:N]    sbx uses Landlock ABI N or later
 //	[nested]   the tests themselves run under sbx
 //	[atime]    listing a folder sets its access time
+//	[ci]       every tool must be there: see sbxtest.InCI
+//
+// In CI, a script fails if a program that it names in an [exec:PROG] condition is
+// missing. Add a new one to .ci/tools.
 //
 // Commands, beside testscript's own:
 //
@@ -57,12 +62,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/sbx/sbx/helper/sbxtest"
 )
@@ -114,7 +121,8 @@ func TestScripts(t *testing.T) {
 				cmd := f.Command(self, "-test.run=^TestScripts$", "-test.v", fmt.Sprint("-test.short=", testing.Short()))
 				cmd.Env = append(cmd.Env, scriptVariable+"="+script, "PATH="+bin+":"+os.Getenv("PATH"),
 					"WORK="+f.Workspace, "O="+f.Outside, "T="+f.Temp, "ID="+filepath.Base(filepath.Dir(f.Temp)), "TESTDATA="+testdata)
-				cmd.Env = append(cmd.Env, fmt.Sprint(sbxtest.ABIVariable, "=", sbxtest.ABI()), "SBX_SANDBOX="+os.Getenv("SBX_SANDBOX"))
+				cmd.Env = append(cmd.Env, fmt.Sprint(sbxtest.ABIVariable, "=", sbxtest.ABI()), "SBX_SANDBOX="+os.Getenv("SBX_SANDBOX"),
+					"CI="+os.Getenv("CI"), "RUSTUP="+cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup"))
 				// A script must not reach the terminal of whoever runs the tests.
 				cmd.SysProcAttr.Setsid = true
 				out, err := cmd.CombinedOutput()
@@ -132,6 +140,9 @@ func TestScripts(t *testing.T) {
 
 // runScript runs in the script's own process.
 func runScript(t *testing.T, script string) {
+	if sbxtest.InCI() {
+		needTools(t, script)
+	}
 	workspace := os.Getenv("WORK")
 	testscript.Run(t, testscript.Params{
 		Files: []string{script}, WorkdirRoot: filepath.Dir(workspace), Cmds: commands, Condition: condition,
@@ -140,13 +151,29 @@ func runScript(t *testing.T, script string) {
 			env.Cd = workspace
 			env.Vars = []string{"$=$", "GIT_CONFIG_NOSYSTEM=1",
 				"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@a.test", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@a.test"}
-			for _, name := range []string{"WORK", "HOME", "O", "T", "ID", "TESTDATA", "PATH"} {
+			for _, name := range []string{"WORK", "HOME", "O", "T", "ID", "RUSTUP", "TESTDATA", "PATH"} {
 				env.Setenv(name, os.Getenv(name))
+			}
+			if options := os.Getenv("GORACE"); options != "" {
+				env.Setenv("GORACE", options)
 			}
 			env.Values[jobsKey{}] = &jobs{env: env.Vars, named: map[string]*job{}}
 			return cmp.Or(os.Remove(env.WorkDir+"/.tmp"), os.CopyFS(workspace, os.DirFS(env.WorkDir)))
 		},
 	})
+}
+
+// needTools checks the programs that a script would otherwise do without. testscript
+// answers [exec:PROG] itself, so they are found in the script's text.
+func needTools(t *testing.T, script string) {
+	archive, err := txtar.ParseFile(script)
+	check(t, err)
+	for _, match := range regexp.MustCompile(`\[!?exec:([^]]+)\]`).FindAllSubmatch(archive.Comment, -1) {
+		// A script asks about sbx's own programs to learn whether the user has installed them.
+		if tool := string(match[1]); !strings.HasPrefix(tool, "sbx") {
+			sbxtest.Need(t, tool)
+		}
+	}
 }
 
 func condition(name string) (bool, error) {
@@ -157,6 +184,8 @@ func condition(name string) (bool, error) {
 	switch name {
 	case "root":
 		return os.Getuid() == 0, nil
+	case "ci":
+		return sbxtest.InCI(), nil
 	case "nested":
 		return sbxtest.Nested(), nil
 	case "mountns":

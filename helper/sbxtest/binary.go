@@ -32,11 +32,14 @@ var programs struct {
 }
 
 // Main runs the tests, removes what Binary and Self made, and returns the exit
-// status.
+// status, which is also 1 if the race detector found a fault in sbx.
 func Main(m interface{ Run() int }) int {
 	status := m.Run()
 	programs.Lock()
 	defer programs.Unlock()
+	if printRaces(programs.dir) {
+		status = 1
+	}
 	_ = os.RemoveAll(programs.dir)
 	programs.dir, programs.made = "", nil
 	return status
@@ -46,7 +49,7 @@ func Main(m interface{ Run() int }) int {
 // writable paths. It is built once, or copied from $SBX_TEST_BINARY.
 func Binary(t testing.TB) string {
 	t.Helper()
-	return program(t, "sbx", func(to string) error {
+	return program(t, "sbx", 0o755, func(to string) error {
 		if prebuilt := os.Getenv(BinaryVariable); prebuilt != "" {
 			return copyFile(prebuilt, to)
 		}
@@ -58,7 +61,7 @@ func Binary(t testing.TB) string {
 // can run. Go's own copy lies in a private folder under /tmp.
 func Self(t testing.TB) string {
 	t.Helper()
-	return program(t, "self.test", func(to string) error {
+	return program(t, "self.test", 0o755, func(to string) error {
 		self, err := os.Executable()
 		if err != nil {
 			return err
@@ -67,7 +70,7 @@ func Self(t testing.TB) string {
 	})
 }
 
-func program(t testing.TB, name string, write func(to string) error) string {
+func program(t testing.TB, name string, mode fs.FileMode, write func(to string) error) string {
 	t.Helper()
 	programs.Lock()
 	defer programs.Unlock()
@@ -82,7 +85,7 @@ func program(t testing.TB, name string, write func(to string) error) string {
 	err, tried := programs.made[name]
 	if !tried {
 		if err = write(path); err == nil {
-			err = os.Chmod(path, 0o755)
+			err = os.Chmod(path, mode)
 		}
 		programs.made[name] = err
 	}
@@ -98,8 +101,12 @@ func build(to string) error {
 		return fmt.Errorf("%w: install Go, or set %s", err, BinaryVariable)
 	}
 	root := filepath.Dir(strings.TrimSpace(string(goMod)))
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", to, "./cmd/sbx")
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if detectsRaces() {
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", race, "-o", to, "./cmd/sbx")
+	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}

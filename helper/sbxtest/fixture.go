@@ -109,7 +109,7 @@ func (f *Fixture) Symlink(target, path string) {
 func (f *Fixture) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(f.t.Context(), program, args...)
 	cmd.Dir = f.Workspace
-	cmd.Env = []string{"HOME=" + f.Home, "PATH=" + os.Getenv("PATH")}
+	cmd.Env = append([]string{"HOME=" + f.Home, "PATH=" + os.Getenv("PATH")}, raceEnv(f)...)
 	cmd.SysProcAttr = f.User.SysProcAttr()
 	return cmd
 }

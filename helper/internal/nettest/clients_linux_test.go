@@ -33,7 +33,7 @@ func (r *rig) useToolchain(tool string) (flags string) {
 		}
 		cache, err := exec.Command("go", "env", "GOCACHE").Output()
 		if err != nil {
-			r.t.Skip(err)
+			sbxtest.Lacks(r.t, "go", err)
 		}
 		return fmt.Sprintf("--write %[1]s --env GOCACHE=%[1]s", bytes.TrimSpace(cache))
 	}

@@ -136,7 +136,7 @@ func (res result) says(want string) {
 	}
 }
 
-// tool returns a program that the rig's user can run, or skips the test.
+// tool returns a program that the rig's user can run, or else see sbxtest.Lacks.
 func (r *rig) tool(name string, probe ...string) string {
 	r.t.Helper()
 	found, _ := exec.LookPath(name)
@@ -145,7 +145,11 @@ func (r *rig) tool(name string, probe ...string) string {
 			return path
 		}
 	}
-	r.t.Skipf("this user cannot run %s", name)
+	inTestersHome := strings.HasPrefix(found, os.Getenv("HOME")+"/")
+	if inTestersHome && r.User != currentUser() && (name == "rustc" || name == "cargo") {
+		r.t.Skipf("rustup has installed %s for another user", name)
+	}
+	sbxtest.Lacks(r.t, name, errors.New("this user cannot run it"))
 	return ""
 }
 
@@ -261,9 +265,7 @@ func loopbacks() []string {
 func (r *rig) isolate() {
 	r.t.Helper()
 	sbxtest.Binary(r.t)
-	if _, err := exec.LookPath("ip"); err != nil {
-		r.t.Skip("ip is not installed")
-	}
+	sbxtest.Need(r.t, "ip")
 	runtime.LockOSThread()
 	if err := unix.Unshare(unix.CLONE_NEWNET | unix.CLONE_NEWNS); err != nil {
 		r.t.Skipf("no namespace can be made: %v", err)

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/sbx/sbx/helper/sbxtest"
 )
 
 func TestJoinSurvivesRealShells(t *testing.T) {
@@ -21,20 +23,20 @@ func TestJoinSurvivesRealShells(t *testing.T) {
 	}
 	line := Join(append([]string{"printf", `%s\0`}, words...))
 	for _, shell := range [][]string{{"sh"}, {"bash"}, {"zsh", "-f"}, {"zsh", "-f", "-o", "rcquotes", "-o", "extendedglob"}} {
-		if _, err := exec.LookPath(shell[0]); err != nil {
-			continue
-		}
-		cmd := exec.Command(shell[0], append(shell[1:], "-c", line)...)
-		cmd.Dir, cmd.Env = t.TempDir(), []string{"LC_ALL=C"}
-		out, err := cmd.Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		got := strings.Split(string(out), "\x00")
-		for i, word := range words {
-			if got[i] != word {
-				t.Fatalf("%s read %s as %q, want %q", shell, Join(words[i:i+1]), got[i], word)
+		t.Run(strings.Join(shell, " "), func(t *testing.T) {
+			sbxtest.Need(t, shell[0])
+			cmd := exec.Command(shell[0], append(shell[1:], "-c", line)...)
+			cmd.Dir, cmd.Env = t.TempDir(), []string{"LC_ALL=C"}
+			out, err := cmd.Output()
+			if err != nil {
+				t.Fatal(err)
 			}
-		}
+			got := strings.Split(string(out), "\x00")
+			for i, word := range words {
+				if got[i] != word {
+					t.Fatalf("%s read %s as %q, want %q", shell, Join(words[i:i+1]), got[i], word)
+				}
+			}
+		})
 	}
 }
