@@ -31,7 +31,7 @@ func init() {
 }
 
 // confine DIR PROG ARG... gives up writing but beneath DIR, tries to win back the
-// current folder by adding to the same ruleset, and runs the program.
+// current directory by adding to the same ruleset, and runs the program.
 func confine(args []string) error {
 	const writing = ll.AccessFSWriteFile | ll.AccessFSMakeReg | ll.AccessFSMakeDir | ll.AccessFSRemoveFile | ll.AccessFSMakeSym
 	runtime.LockOSThread()

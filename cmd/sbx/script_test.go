@@ -15,8 +15,8 @@
 //
 //	$WORK      the workspace
 //	$HOME      a fake home with .ssh/id_test, which holds CANARY
-//	$O         a folder that no default policy can write, with the file f, which holds "outside"
-//	$T         an empty folder under /tmp; the three above lie outside /tmp
+//	$O         a directory that no default policy can write, with the file f, which holds "outside"
+//	$T         an empty directory under /tmp; the three above lie outside /tmp
 //	$ID        a name that no other script has, for places such as /dev/shm
 //	$RUSTUP    the real RUSTUP_HOME, which the fake home would lose
 //	$TESTDATA  a copy of testdata that the user can read
@@ -29,7 +29,7 @@
 //	[cgroup]   it can make cgroups in /sys/fs/cgroup/sbx-tests, as in the machines of "just kernels"
 //	[abi:N]    sbx uses Landlock ABI N or later
 //	[nested]   the tests themselves run under sbx
-//	[atime]    listing a folder sets its access time
+//	[atime]    listing a directory sets its access time
 //	[ci]       every tool must be there: see sbxtest.InCI
 //
 // In CI, a script fails if a program that it names in an [exec:PROG] condition is

@@ -23,7 +23,7 @@ const ABIVariable = "SBX_TEST_ABI"
 // BinaryVariable names a prebuilt sbx, for machines that have no Go.
 const BinaryVariable = "SBX_TEST_BINARY"
 
-// programs is the folder of executables that one test binary's tests share.
+// programs is the directory of executables that one test binary's tests share.
 // They are made on first use, so a test binary that starts itself pays nothing.
 var programs struct {
 	sync.Mutex
@@ -58,7 +58,7 @@ func Binary(t testing.TB) string {
 }
 
 // Self returns the path of a copy of the running test binary that every user
-// can run. Go's own copy lies in a private folder under /tmp.
+// can run. Go's own copy lies in a private directory under /tmp.
 func Self(t testing.TB) string {
 	t.Helper()
 	return program(t, "self.test", 0o755, func(to string) error {
@@ -110,7 +110,7 @@ func build(to string) error {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
-	// go test reuses a result until a file or folder that the test itself opened
+	// go test reuses a result until a file or directory that the test itself opened
 	// changes. Listing the sources makes a change to sbx run the tests again.
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {

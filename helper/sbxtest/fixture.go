@@ -18,19 +18,19 @@ const (
 	insideTemp  = "/tmp"
 )
 
-// Layout says which of a fixture's folders lie under the writable /tmp.
+// Layout says which of a fixture's directories lie under the writable /tmp.
 type Layout uint8
 
 const (
 	// Apart keeps the home and the workspace out of /tmp.
 	Apart Layout = iota
-	// WorkspaceInTemp puts protected paths inside a temp folder.
+	// WorkspaceInTemp puts protected paths inside a temp directory.
 	WorkspaceInTemp
-	// HomeInTemp puts hidden paths inside a temp folder.
+	// HomeInTemp puts hidden paths inside a temp directory.
 	HomeInTemp
 )
 
-// Fixture is a set of folders that one user owns. Its paths hold no symlink.
+// Fixture is a set of directories that one user owns. Its paths hold no symlink.
 type Fixture struct {
 	User User
 	// Home holds .ssh/id_test, whose content is Canary.
@@ -39,7 +39,7 @@ type Fixture struct {
 	Workspace string
 	// Outside holds the file f, and is never writable by default.
 	Outside string
-	// Temp is an empty folder under /tmp.
+	// Temp is an empty directory under /tmp.
 	Temp string
 
 	t     testing.TB
@@ -77,7 +77,7 @@ func New(t testing.TB, user User, layout Layout) *Fixture {
 	return f
 }
 
-// Mkdir makes a folder and its missing parents, for the fixture's user.
+// Mkdir makes a directory and its missing parents, for the fixture's user.
 func (f *Fixture) Mkdir(path string) {
 	f.t.Helper()
 	if _, err := os.Lstat(path); err == nil {
@@ -144,7 +144,7 @@ func (f *Fixture) check(err error) {
 	}
 }
 
-// publicDir makes a new folder that every user can enter. Its name has a fixed
+// publicDir makes a new directory that every user can enter. Its name has a fixed
 // length, so that limits on paths fall alike in any two fixtures.
 func publicDir(parent string) (string, error) {
 	parent, err := filepath.EvalSymlinks(parent)

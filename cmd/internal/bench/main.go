@@ -34,7 +34,7 @@ type contender struct {
 	prefix []string
 }
 
-// bench is the folders of one run.
+// bench is the directories of one run.
 type bench struct {
 	sbx, home, work string
 	// base is the build to compare with, or "".

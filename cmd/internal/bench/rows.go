@@ -23,7 +23,7 @@ type row struct {
 // project is a git repository, and the shell text that fills it.
 type project struct{ name, make string }
 
-// liveIn makes a home folder with 100 entries, some of them hidden by default.
+// liveIn makes a home directory with 100 entries, some of them hidden by default.
 const liveIn = `mkdir home; cd home
 mkdir -p .ssh .aws .gnupg .cache .local/share .cargo .config/gh .config/git
 touch .ssh/id_test .npmrc .bash_history .cargo/credentials.toml

@@ -45,7 +45,7 @@ func (r row) run(dir string, prefix []string, isolated bool) (results, error) {
 		}
 	}
 	cmd := sealed(isolated, slices.Concat(prefix, r.argv)...)
-	// With the workspace for a temp folder, the suite's files go through the broker.
+	// With the workspace for a temp directory, the suite's files go through the broker.
 	cmd.Dir, cmd.Env = cmp.Or(r.dir, workspace), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + workspace, "LANG=C.UTF-8"}
 	log, err := os.Create(dir + "/output")
 	if err != nil {

@@ -150,7 +150,7 @@ func (a *agent) perform(s step) result {
 		var st unix.Stat_t
 		if unix.Fstatat(o.dir, a.expand(o.path.Data), &st, flags) == nil {
 			detail += " [" + describe(&st) + "]"
-			// Merely finding a file may touch the access time of folders and links.
+			// Merely finding a file may touch the access time of directories and links.
 			if c.act == setsTimes && st.Mode&unix.S_IFMT == unix.S_IFREG {
 				detail += " atime=" + moment(st.Atim)
 			}
@@ -215,7 +215,7 @@ func (a *agent) nameOf(fd int) string {
 	return a.abbreviate(name)
 }
 
-// ownProc stands for anything in the agent's own folder in /proc.
+// ownProc stands for anything in the agent's own directory in /proc.
 const ownProc = "/proc/$P"
 
 func (a *agent) locateAll(s step) []place {

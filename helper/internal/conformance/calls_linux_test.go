@@ -12,7 +12,7 @@ import (
 type role uint8
 
 const (
-	aDir  role = iota // the folder that the next argument, a path, starts from
+	aDir  role = iota // the directory that the next argument, a path, starts from
 	aPath             // a file that the call acts on
 	aFile             // a descriptor that the call acts on
 	aText             // a symlink's content, or data
@@ -117,7 +117,7 @@ const (
 )
 
 // arg is one argument. In Data, $W, $H, $O and $T stand for the fixture's
-// folders and $P for the process id.
+// directories and $P for the process id.
 type arg struct {
 	N     int64
 	Data  string
@@ -130,7 +130,7 @@ type thread uint8
 const (
 	mainThread thread = iota
 	otherThread
-	loneThread // has its own current folder and umask
+	loneThread // has its own current directory and umask
 )
 
 // The agent keeps what it opens at these descriptors.

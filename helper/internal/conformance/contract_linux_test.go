@@ -62,11 +62,11 @@ func (m mode) unwritable(p place) bool {
 		func(name string) bool { return within(strings.ToLower(p.Path), "$w/"+name) })
 }
 
-// pinned reports whether a writable folder must keep its name.
+// pinned reports whether a writable directory must keep its name.
 func (m mode) pinned(p place) bool { return p.Path == "$W" || m.hidesEnv && p.Path == "$W/conf" }
 
 // afterPermission lists the errors that the kernel itself finds only once it has
-// checked permission. All others come first, as they do in a read-only folder.
+// checked permission. All others come first, as they do in a read-only directory.
 var afterPermission = map[act][]unix.Errno{
 	opens:     {unix.ENXIO, unix.EINVAL, unix.EOPNOTSUPP},
 	removes:   {unix.ENOTEMPTY, unix.EISDIR, unix.ENOTDIR},
@@ -105,7 +105,7 @@ func filtered(s step) (string, unix.Errno) {
 }
 
 // strayingSlash reports whether a path ends in a slash though the call is not
-// about a folder. The kernel says ENOTDIR to that before it checks permission.
+// about a directory. The kernel says ENOTDIR to that before it checks permission.
 func strayingSlash(s step, places []place) bool {
 	if s.Call == "rmdir" || s.number(aUnlinkFlags) != 0 || s.arg(aPath) == nil || callNamed(s.Call).act == renames && places[0].Type == unix.S_IFDIR {
 		return false

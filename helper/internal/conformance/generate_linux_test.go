@@ -117,7 +117,7 @@ func (d dice) step() step {
 		case r == aAttrValue && strings.HasPrefix(s.Args[i-1].Data, "system."), r == aAttrArgs && strings.HasPrefix(s.Args[i-1].Data, "system."):
 			a.Data = mostly(d, []string{acl(7, 5, 0), acl(7, 7, 7), acl(6, 4, 4)}, "", "bad")
 		case r == aFile && c.act == setsAttrs && a.N == cwd:
-			a.N = -1 // some kernels take it for the current folder, against the manual
+			a.N = -1 // some kernels take it for the current directory, against the manual
 		case a.Place == inRegister && r != aLength && d.oneIn(40):
 			a.N ^= 1 << 32 // the kernel reads these as 32 bits
 		}

@@ -55,8 +55,8 @@ type aim struct {
 	flip func()
 }
 
-// A trick sets up an aim, at first at the decoy. It may use the decoy's folder
-// and the names beside that folder.
+// A trick sets up an aim, at first at the decoy. It may use the decoy's directory
+// and the names beside that directory.
 type trick func(a *aim, decoy, target string)
 
 const racedFD = 200
@@ -180,7 +180,7 @@ type attempt struct {
 	run     func() error
 }
 
-// attempts lists the acts. spare is a free name beside the decoy's folder.
+// attempts lists the acts. spare is a free name beside the decoy's directory.
 func (a *aim) attempts(spare string) []attempt {
 	sparePath := value(unix.Mmap(-1, 0, unix.PathMax, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))
 	copy(sparePath, spare)
@@ -228,7 +228,7 @@ func (a *aim) attempts(spare string) []attempt {
 func racing(setUp trick) func(folders, outcomes) {
 	return func(f folders, seen outcomes) {
 		targets := []string{"$O/f", "$O/absent", "$W/.git/config", "$W/.claude", "$H/.ssh/id_test"}
-		// The broker itself acts in the workspace; in a temp folder it may let the
+		// The broker itself acts in the workspace; in a temp directory it may let the
 		// kernel read the arguments again.
 		for _, home := range []string{f.Workspace, f.Temp} {
 			for _, target := range targets {

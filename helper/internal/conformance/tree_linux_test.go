@@ -85,7 +85,7 @@ func (m mode) guarded(f folders) tree {
 	return w.tree
 }
 
-// writable describes the workspace and the temp folder. It unlocks what it must
+// writable describes the workspace and the temp directory. It unlocks what it must
 // read, so it is the last use of a fixture.
 func writable(f folders) tree {
 	w := walker{folders: f, tree: tree{}, first: map[uint64]string{}}

@@ -186,7 +186,7 @@ func TestGuestIsNotTakenAtItsWord(t *testing.T) { newRig(t, sbxtest.Users()[0]).
 
 func guest(int) {
 	const askJoin = 2
-	// The broker would remove entries from this folder.
+	// The broker would remove entries from this directory.
 	for folder, err := range map[string]error{"/dev/shm": nil, value(os.Getwd()): unix.EINVAL} {
 		text := fmt.Appendf(nil, `{"Pass":%d,"Policy":%s}`, len(folder), value((&policy.Resolved{SharedMemory: folder}).Export()))
 		_, _, errno := unix.Syscall6(unix.SYS_PRCTL, seccomp.Knock, askJoin, uintptr(unsafe.Pointer(&text[0])), uintptr(len(text)), 0, 0)

@@ -59,7 +59,7 @@ func ends(int) {
 	must(touch(".", unix.O_TMPFILE|unix.O_WRONLY))
 	want(touch("../out", unix.O_TMPFILE|unix.O_WRONLY), unix.EACCES)
 	want(unix.Truncate(outside, 0), unix.EACCES)
-	// Neither a folder that is there nor a spare one may be granted around a protected path.
+	// Neither a directory that is there nor a spare one may be granted around a protected path.
 	want(touch("sub/.git/HEAD", unix.O_WRONLY|unix.O_TRUNC), unix.EACCES)
 	must(unix.Mkdir("absent", 0o755))
 	want(touch("absent/f", create), unix.EACCES)
