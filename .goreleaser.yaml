@@ -46,7 +46,7 @@ archives:
     wrap_in_directory: true
     builds_info: &root {owner: root, group: root}
     files:
-      - {src: "{LICENSE,README.md,CHANGELOG.md}", info: *root}
+      - {src: "{LICENSE,README.md,SECURITY.md,CHANGELOG.md}", info: *root}
       - {src: docs/*.md, info: *root}
       - {src: bin/release/sbx-*, strip_parent: true, info: *root}
       - {src: bin/release/completions/*, dst: completions, strip_parent: true, info: *root}
@@ -55,7 +55,7 @@ archives:
     ids: [windows]
     formats: [zip]
     wrap_in_directory: true
-    files: [LICENSE, README.md, CHANGELOG.md, docs/*.md]
+    files: [LICENSE, README.md, SECURITY.md, CHANGELOG.md, docs/*.md]
 
 nfpms:
   - ids: [sbx, sbx-serve]
@@ -82,6 +82,7 @@ nfpms:
       - {src: bin/release/completions/sbx.fish, dst: /usr/share/fish/vendor_completions.d/sbx.fish}
       - {src: LICENSE, dst: /usr/share/doc/sbx/copyright}
       - {src: README.md, dst: /usr/share/doc/sbx/README.md}
+      - {src: SECURITY.md, dst: /usr/share/doc/sbx/SECURITY.md}
       - {src: CHANGELOG.md, dst: /usr/share/doc/sbx/CHANGELOG.md}
       - {src: docs/*.md, dst: /usr/share/doc/sbx/docs/}
 
