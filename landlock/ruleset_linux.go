@@ -89,8 +89,8 @@ func (p *Plan) Ruleset() (int, error) {
 	return set.fd, nil
 }
 
-// GrantFolder adds a folder that is writable throughout to the plan's ruleset.
-func (p *Plan) GrantFolder(set, dir int) error {
+// GrantDir adds a folder that is writable throughout to the plan's ruleset.
+func (p *Plan) GrantDir(set, dir int) error {
 	rights := known(read|write|entries, p.ABI)
 	return ruleset{set, rights}.grant(dir, rights)
 }

@@ -33,6 +33,9 @@ func (a *Arch) Name(nr int32) string {
 	return a.names[nr]
 }
 
+// Len is the first number above every call that has a name.
+func (a *Arch) Len() int { return len(a.names) }
+
 // Feature switches rules of the table on.
 type Feature uint16
 

@@ -10,7 +10,8 @@ import (
 )
 
 // Listener is the descriptor on which the kernel delivers the calls that a
-// filter sends on. Its methods are safe for concurrent use.
+// filter sends on. Its methods are safe for concurrent use. They are the
+// ioctls of seccomp_unotify(2).
 type Listener int
 
 // Request is struct seccomp_notif: one call, whose thread is waiting.
@@ -75,13 +76,13 @@ func (l Listener) Waiting(id uint64) bool {
 	return err == nil
 }
 
-// Give copies fd into the caller, as number at or, if that is negative, as the
+// AddFD copies fd into the caller, as number at or, if that is negative, as the
 // lowest free one. It returns the number.
 //
 // SECCOMP_ADDFD_FLAG_SEND would save a round trip, and is wrong twice over. The
 // caller would run on while fd is open here, with its locks. And on most kernels
 // a signal to the broker makes the call return 0.
-func (l Listener) Give(id uint64, fd, at int, closeOnExec bool) (int, error) {
+func (l Listener) AddFD(id uint64, fd, at int, closeOnExec bool) (int, error) {
 	request := addFD{id: id, source: uint32(fd)}
 	if at >= 0 {
 		request.flags, request.target = unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(at)
@@ -92,11 +93,11 @@ func (l Listener) Give(id uint64, fd, at int, closeOnExec bool) (int, error) {
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
 }
 
-// Hold returns once the caller waits in a way that only its death can end. The
+// WaitKillable returns once the caller waits in a way that only its death can end. The
 // kernel moves it there when it next wakes, so this wakes it, by offering fd
 // under a number that no process can have.
-func (l Listener) Hold(id uint64, fd int) {
-	_, _ = l.Give(id, fd, math.MaxInt32, true) // EBADF, or the caller has died
+func (l Listener) WaitKillable(id uint64, fd int) {
+	_, _ = l.AddFD(id, fd, math.MaxInt32, true) // EBADF, or the caller has died
 }
 
 // Orphaned reports whether no process is left under the filter.

@@ -5,10 +5,11 @@ package broker
 import (
 	"context"
 	"fmt"
-	"sync"
+	"net/netip"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -28,76 +29,61 @@ type Config struct {
 	Monitor   Monitor
 	// Features are those of the command's filter.
 	Features seccomp.Feature
-	// Failed hears why the broker cannot go on. The command must then be ended.
+	// Failed is told why the broker cannot go on. The command must then be ended.
 	Failed func(error)
 }
 
-// Kernel is what the broker has to do without on older kernels.
-type Kernel struct {
-	// Interrupts is set if a signal can cancel a call that the broker has received.
-	Interrupts                 bool
-	ThreadPidfds, WakesInPlace bool
-	// DropsAnswers is set if a signal that comes just before an answer may
-	// still cancel the call, unless its thread has woken since it was received.
-	DropsAnswers bool
-	// NoBorrowing is set where pidfd_getfd is refused.
-	NoBorrowing bool
-}
-
-// Monitor hears what the command does. The broker holds no lock meanwhile.
+// Monitor is told what the command does. The broker holds no lock meanwhile.
 type Monitor interface {
 	// Denied reports whether a person has allowed the act after all. ctx ends
 	// if the caller dies.
 	Denied(ctx context.Context, q policy.Request, d policy.Decision) (approved bool)
-	// Started hears of each program whose exec the filter sends on.
+	// Started is told of each program whose exec the filter sends on.
 	Started(pid int, path string, argv []string, dir string)
 }
 
-// Broker serves one command. It changes the process's umask and folder, so the
-// rest of the process must depend on neither.
+// Broker serves one command. It changes the process's umask and working
+// directory, so the rest of the process must depend on neither.
+//
+// It owns the state that outlasts a call. newWorker gives each handler its part.
 type Broker struct {
-	Config
+	config   Config
 	listener seccomp.Listener
-	// procDir is /proc, and ownFDs this process's /proc/self/fd.
-	procDir, ownFDs int
-	ceiling         int
-	// bait is a descriptor of no worth, for Listener.Hold.
-	bait int
+	proc     caller.Proc
+	// dummyFD is a descriptor of no worth, for Listener.WaitKillable.
+	dummyFD int
 
-	pool
+	pool    pool
+	load    load
+	pathMu  pathLock
+	replays replays
 
-	// granted are the folders that GrantFolders added to the floor.
-	granted map[inode]bool
-	spares  spares
-
-	// names is held from each check of a path to its act: shared by most, and
-	// alone by whatever moves a name or changes state that all threads share.
-	names sync.RWMutex
-	umask int
-
-	replays   replays
-	layers    layers
-	guests    guests
-	kept      keptSockets
+	grants    grants
 	terminals terminals
-	ipc       ipcObjects
-	tcp       tcpSockets
-	unix      unixSockets
+
+	tcp    tcpSockets
+	unix   unixSockets
+	copies socketCopies
+
+	ipc ipcObjects
+
+	layers layers
+	inners inners
 }
 
 // New prepares a broker, so that all that can fail does so before the command starts.
 func New(cfg Config) (*Broker, error) {
-	b := &Broker{Config: cfg, umask: -1, ceiling: descriptorCeiling()}
-	b.layers.root = &layer{sandboxes: []*sandbox{{policy: cfg.Policy, monitor: cfg.Monitor, streams: standardStreams(), proxyPort: cfg.ProxyPort}}}
+	b := &Broker{config: cfg}
+	b.pathMu.umask = unknownUmask
+	b.grants.policy, b.grants.floor = cfg.Policy, cfg.Floor
+	own := &sandbox{policy: cfg.Policy, monitor: cfg.Monitor, streams: standardStreams(), proxyPort: cfg.ProxyPort}
+	b.layers.root, b.layers.tree = &layer{sandboxes: []*sandbox{own}}, cfg.Tree
 	var err error
-	if b.procDir, err = unix.Open("/proc", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
-		b.ownFDs, err = unix.Openat(b.procDir, "self/fd", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open /proc: %w: sbx needs /proc mounted", err)
+	if b.proc, err = caller.OpenProc(); err != nil {
+		return nil, err
 	}
 	if cfg.Kernel.DropsAnswers {
-		if b.bait, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+		if b.dummyFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 			return nil, fmt.Errorf("make an eventfd: %w", err)
 		}
 	}
@@ -113,52 +99,33 @@ func standardStreams() (streams []landlock.Stream) {
 	return streams
 }
 
+// GrantFolders adds the directories at the top of the workspace that hold nothing
+// protected to the floor's ruleset, which must not be in force yet. It only
+// affects speed.
+func (b *Broker) GrantFolders(ruleset int) { b.grants.addTo(ruleset) }
+
 // Start answers calls from the listener until no process is left.
 func (b *Broker) Start(listener seccomp.Listener) {
 	b.listener = listener
-	if b.Kernel.WakesInPlace {
+	if b.config.Kernel.WakesInPlace {
 		listener.WakeInPlace(true)
 	}
 	b.addWorker()
 }
 
-// Close removes what the command left outside its folders. No call changes a
+// ClaimClient reports, once, whether a connection that the proxy accepted comes
+// from the command. Every local user can reach the proxy's port.
+func (b *Broker) ClaimClient(client, proxy netip.AddrPort) bool {
+	return b.tcp.claimClient(client, proxy)
+}
+
+// Close removes what the command left outside its directories. No call changes a
 // file after it.
 func (b *Broker) Close() {
-	b.names.Lock()
+	b.pathMu.lock() // for good
 	own := b.layers.root.innermost()
-	for _, s := range append(b.guests.all(), own) {
+	for _, s := range append(b.inners.all(), own) {
 		s.memory.removeAll()
 	}
 	b.ipc.removeAll(own)
-}
-
-// share takes names for an act that may run beside others.
-func (b *Broker) share() (release func()) {
-	b.names.RLock()
-	return b.names.RUnlock
-}
-
-// exclude takes names for an act that nothing may come between.
-func (b *Broker) exclude() (release func()) {
-	b.names.Lock()
-	return b.names.Unlock
-}
-
-// shareWithUmask is share for an act that makes a file. The kernel has to apply
-// the caller's umask itself, because a default ACL overrides it.
-func (b *Broker) shareWithUmask(umask int) (release func()) {
-	b.names.RLock()
-	if b.umask == umask {
-		return b.names.RUnlock
-	}
-	b.names.RUnlock()
-	return b.excludeWithUmask(umask)
-}
-
-func (b *Broker) excludeWithUmask(umask int) (release func()) {
-	b.names.Lock()
-	b.umask = umask
-	unix.Umask(umask)
-	return b.names.Unlock
 }

@@ -14,21 +14,32 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 )
 
 // ownCall is a call of this very process.
-func ownCall(t testing.TB) *call {
-	b, err := New(Config{Policy: new(policy.Resolved)})
+func ownCall(t testing.TB) *worker {
+	capabilities, err := proc.KeptCapabilities()
+	check(t, err)
+	b, err := New(Config{Policy: new(policy.Resolved), Floor: new(landlock.Plan), Capabilities: capabilities})
 	if err != nil {
 		t.Skip(err)
 	}
-	c := &call{Broker: b, layer: b.layers.root}
-	c.TID = uint32(os.Getpid())
-	if _, err := c.pinPlain(unix.AT_FDCWD, "/", true); err != nil {
+	c := b.readyWorker()
+	c.caller.TID = uint32(os.Getpid())
+	if _, err := c.paths.pinPlain(unix.AT_FDCWD, "/", true); err != nil {
 		t.Skipf("openat2: %v", err) // inside sbx
 	}
 	return c
+}
+
+// readyWorker returns a worker for a caller in the outermost sandbox.
+func (b *Broker) readyWorker() *worker {
+	w := b.newWorker()
+	w.judge.layer = b.layers.root
+	return w
 }
 
 func check(t testing.TB, errs ...error) {
@@ -42,7 +53,7 @@ func check(t testing.TB, errs ...error) {
 
 // FuzzPath holds the broker's lookup against the kernel's.
 func FuzzPath(f *testing.F) {
-	// No path of the length below climbs out of these folders.
+	// No path of the length below climbs out of these directories.
 	const longest = 60
 	top := f.TempDir() + strings.Repeat("/_", longest)
 	check(f, os.MkdirAll(top+"/d/d", 0o755), os.WriteFile(top+"/f", nil, 0o644), os.WriteFile(top+"/d/f", nil, 0o644))
@@ -61,10 +72,10 @@ func FuzzPath(f *testing.F) {
 		if path == "" || path[0] == '/' || len(path) > longest || strings.Contains(path, "\x00") {
 			return
 		}
-		defer c.release()
+		defer c.caller.Release()
 		var want unix.Stat_t
 		wantErr := unix.Fstatat(dir, path, &want, map[bool]int{false: unix.AT_SYMLINK_NOFOLLOW}[follow])
-		got, err := c.fileAt(dir, path, follow)
+		got, err := c.paths.fileAt(dir, path, follow)
 		if err != wantErr || err == nil && (identify(&got.stat) != identify(&want) || !isAt(got.fd, got.path) || filepath.Clean(got.path) != got.path) {
 			t.Fatalf("%q leads to %q, %v; the kernel finds inode %d, %v", path, got.path, err, want.Ino, wantErr)
 		}
@@ -73,10 +84,10 @@ func FuzzPath(f *testing.F) {
 
 func TestPathThatFillsTheBufferIsNotTakenForWhole(t *testing.T) {
 	c := ownCall(t)
-	if path, err := c.printPath(c.procDir, make([]byte, len("/proc")+1)); path != "/proc" {
+	if path, err := c.paths.printPath(c.caller.Proc.Dir, make([]byte, len("/proc")+1)); path != "/proc" {
 		t.Errorf("got %q, %v", path, err)
 	}
-	if path, err := c.printPath(c.procDir, make([]byte, len("/pro"))); err != unix.ENAMETOOLONG {
+	if path, err := c.paths.printPath(c.caller.Proc.Dir, make([]byte, len("/pro"))); err != unix.ENAMETOOLONG {
 		t.Errorf("got %q, %v", path, err)
 	}
 }

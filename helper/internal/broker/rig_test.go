@@ -13,8 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sbx/sbx/helper/internal/proc"
-	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -54,48 +52,45 @@ func trapped(t *testing.T, nr uint32, body func()) seccomp.Listener {
 
 func TestStraySignalCancelsNoCallOfTheRig(t *testing.T) {
 	r := anyCall(t)
-	check(t, unix.Tgkill(os.Getpid(), int(r.TID), unix.SIGCHLD))
+	check(t, unix.Tgkill(os.Getpid(), int(r.caller.TID), unix.SIGCHLD))
 	time.Sleep(20 * time.Millisecond) // if it is too short, the test only gets easier
-	want(t, "still waiting", r.listener.Waiting(r.ID), true)
+	want(t, "still waiting", r.broker.listener.Waiting(r.caller.ID), true)
 }
 
 // rig is a call whose caller is waiting.
 type rig struct {
-	*call
+	*worker
 	t *testing.T
 	// result is what the caller gets: a value, or a negative errno.
 	result chan int
 }
 
 // waiting has a thread call nr with args. The call never reaches the kernel.
-func waiting(t *testing.T, nr uint32, args ...uintptr) rig {
-	r := rig{ownCall(t), t, make(chan int, 1)}
-	t.Cleanup(r.release)
-	t.Cleanup(r.closePidfd)
-	var err error
-	r.Capabilities, err = proc.KeptCapabilities()
-	check(t, err)
-	r.Floor = new(landlock.Plan)
-	a := append(args, 0, 0, 0, 0)
-	r.listener = trapped(t, nr, func() {
+func waiting(t *testing.T, nr uint32, arguments ...uintptr) rig {
+	b, result := ownCall(t).broker, make(chan int, 1)
+	a := append(arguments, 0, 0, 0, 0)
+	b.listener = trapped(t, nr, func() {
 		value, _, errno := unix.Syscall6(uintptr(nr), a[0], a[1], a[2], a[3], 0, 0)
 		if errno != 0 {
 			value = -uintptr(errno)
 		}
-		r.result <- int(value)
+		result <- int(value)
 	})
+	r := rig{b.readyWorker(), t, result}
+	t.Cleanup(r.caller.Release)
+	t.Cleanup(r.close)
 	r.receive()
 	return r
 }
 
 func anyCall(t *testing.T) rig { return waiting(t, unix.SYS_GETPRIORITY) }
 
-func (r rig) receive() { check(r.t, r.listener.Receive(&r.Request)) }
+func (r rig) receive() { check(r.t, r.caller.Receive(true)) }
 
 // cancel interrupts the call. The kernel will send it again.
 func (r rig) cancel() {
-	check(r.t, unix.Tgkill(os.Getpid(), int(r.TID), unix.SIGWINCH))
-	eventually(r.t, "the call is cancelled", func() bool { return !r.listener.Waiting(r.ID) })
+	check(r.t, unix.Tgkill(os.Getpid(), int(r.caller.TID), unix.SIGWINCH))
+	eventually(r.t, "the call is cancelled", func() bool { return !r.broker.listener.Waiting(r.caller.ID) })
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

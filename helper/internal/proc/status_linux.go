@@ -77,3 +77,15 @@ func (s Stat) Int(number int) int64 {
 
 // Terminal returns the device number of a process's controlling terminal, or 0.
 func Terminal(pid int) uint64 { return uint64(uint32(ReadStat(pid).Int(7))) }
+
+// ListDir reads the names in a directory that is open for reading, but for "." and "..".
+func ListDir(dir int) (names []string, err error) {
+	buf := make([]byte, 8192)
+	for {
+		n, err := unix.Getdents(dir, buf)
+		if n <= 0 {
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	}
+}

@@ -1,0 +1,40 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"github.com/sbx/sbx/helper/internal/caller"
+	"github.com/sbx/sbx/landlock"
+)
+
+// fileHandler carries out the calls that open or change files.
+//
+// Each change is made in one place. There the paths are known, the policy has agreed,
+// and nothing has happened yet:
+//
+//	a new file, directory, node,   createEntryLocked    file_entries.go
+//	  link, symlink or socket
+//	mkdir from a pre-granted one   mkdirFromPregranted  fastpath_pregranted.go
+//	unlink, rmdir                  unlink               file_entries.go
+//	rename, git's index too        rename               file_rename.go
+//	open of an existing file,      opening.perform      file_open.go
+//	  for writing or O_TRUNC too
+//	O_TMPFILE                      opening.directory    file_open.go
+//	truncate                       truncate             file_truncate.go
+//	mode, owner, times, xattrs     alter                file_metadata.go
+//
+// The exceptions are open, mkdir, unlink and rmdir where the floor allows them: the
+// kernel makes those changes. They leave by errContinue, from placeUnlessFloor,
+// opening.create and opening.mayOpen.
+type fileHandler struct {
+	caller *caller.Thread
+	judge  *judge
+	actor  *actor
+	paths  *resolver
+	reply  *replier
+	pathMu *pathLock
+
+	floor     *landlock.Plan
+	grants    *grants
+	terminals *terminals
+}

@@ -1,0 +1,197 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// Renames, links and symlinks are never continued, even where the floor would
+// allow them: only they can make a path lead somewhere else, and pathMu
+// has to cover that.
+
+// createEntry judges a new name and has act make it. act must fail if the name exists.
+func (h *fileHandler) createEntry(p place, op policy.Op, usesUmask bool, act func() error) error {
+	if usesUmask {
+		umask, err := h.caller.Umask()
+		if err != nil {
+			return err
+		}
+		defer h.pathMu.rlockWithUmask(umask)()
+	} else {
+		defer h.pathMu.rlock()()
+	}
+	return h.createEntryLocked(p, op, act)
+}
+
+// createEntryLocked is createEntry for a caller that holds pathMu.
+func (h *fileHandler) createEntryLocked(p place, op policy.Op, act func() error) error {
+	if p.special() {
+		return asKernelWould(p, unix.EEXIST)
+	}
+	path, err := h.paths.pathTo(p)
+	if err != nil {
+		return err
+	}
+	if err := h.judge.mayChange(op, path, true); err != nil {
+		switch _, found := p.lstat(); {
+		case found == nil:
+			return unix.EEXIST
+		case found != unix.ENOENT:
+			return found
+		case p.slashes != "" && op != policy.Mkdir, isGone(p.dir), policy.Within(path, "/proc"):
+			return unix.ENOENT
+		}
+		return err
+	}
+	if op != policy.Mkdir && h.judge.indexHash(path) != 0 {
+		return h.judge.refuseIndex(path)
+	}
+	if err := h.actor.do(act); err != nil {
+		return err
+	}
+	h.noteEntry(path, true)
+	return nil
+}
+
+func isGone(dir int) bool {
+	st, err := fstat(dir)
+	return err == nil && st.Nlink == 0
+}
+
+func (h *fileHandler) mkdir(n name, mode uint32) error {
+	p, err := h.placeUnlessFloor(n, false)
+	if err != nil || h.mkdirFromPregranted(p, mode) {
+		return err
+	}
+	return h.createEntry(p, policy.Mkdir, true, func() error { return unix.Mkdirat(p.dir, p.last(), mode) })
+}
+
+func (h *fileHandler) mknod(n name, mode uint32) error {
+	op, device := policy.Move, false
+	switch mode & unix.S_IFMT {
+	case 0, unix.S_IFREG:
+		op = policy.Create
+	case unix.S_IFIFO, unix.S_IFSOCK:
+	case unix.S_IFCHR, unix.S_IFBLK:
+		device = true
+	case unix.S_IFDIR:
+		return unix.EPERM
+	default:
+		return unix.EINVAL
+	}
+	p, err := h.paths.placeOf(n)
+	if err != nil {
+		return err
+	}
+	return h.createEntry(p, op, true, func() error {
+		if !device {
+			return unix.Mknodat(p.dir, p.last(), mode, 0)
+		} else if _, err := p.lstat(); err == nil {
+			return unix.EEXIST
+		}
+		return unix.EPERM
+	})
+}
+
+func (h *fileHandler) symlink(targetAddr uint64, n name) error {
+	target, err := h.caller.ReadPath(targetAddr)
+	if err != nil {
+		return err
+	}
+	p, err := h.paths.placeOf(n)
+	if err != nil {
+		return err
+	}
+	return h.createEntry(p, policy.Move, false, func() error { return unix.Symlinkat(target, p.dir, p.last()) })
+}
+
+func (h *fileHandler) link(from, to name, flags int) error {
+	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return unix.EINVAL
+	}
+	defer h.pathMu.rlock()()
+	// AT_SYMLINK_FOLLOW is the opposite of what the metadata calls have.
+	lookup := flags & unix.AT_EMPTY_PATH
+	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
+		lookup |= unix.AT_SYMLINK_NOFOLLOW
+	}
+	source, err := h.paths.resolve(subject{name: from, flags: lookup})
+	if err != nil {
+		return err
+	}
+	p, err := h.paths.placeOf(to)
+	if err != nil {
+		return err
+	}
+	return h.createEntryLocked(p, arrival(&source.stat), func() error {
+		// A second name would make the file as writable as that name is. EXDEV
+		// has tools fall back to a copy, as they do under Landlock alone.
+		err := h.judge.mayChange(policy.SetMetadata, source.path, source.nameless())
+		if denied, ok := errors.AsType[*denial](err); ok {
+			switch _, found := p.lstat(); {
+			case found == nil:
+				return unix.EEXIST
+			case found != unix.ENOENT || p.slashes != "":
+				return found
+			}
+			denied.errno = unix.EXDEV
+		}
+		if err != nil {
+			return err
+		}
+		if path, _ := h.paths.pathTo(p); h.judge.exposesSocket(&source.stat, source.path, path) {
+			return unix.EACCES
+		}
+		if h.judge.indexHash(source.path) != 0 {
+			return unix.EXDEV
+		}
+		return unix.Linkat(unix.AT_FDCWD, linkTo(source.fd), p.dir, p.last(), unix.AT_SYMLINK_FOLLOW)
+	})
+}
+
+// arrival is the act of putting an existing file at a new name.
+func arrival(st *unix.Stat_t) policy.Op {
+	if kind(st) == unix.S_IFREG {
+		return policy.Create
+	}
+	return policy.Move
+}
+
+func (h *fileHandler) unlink(n name, flags int) error {
+	if flags&^unix.AT_REMOVEDIR != 0 {
+		return unix.EINVAL
+	}
+	p, err := h.placeUnlessFloor(n, false)
+	if err != nil {
+		return err
+	}
+	if p.special() {
+		return unix.Unlinkat(p.dir, p.last(), flags) // it can only fail, and knows how
+	}
+	defer h.pathMu.rlock()()
+	path, err := h.paths.pathTo(p)
+	if err != nil {
+		return err
+	}
+	if err := h.judge.mayChange(policy.Remove, path, false); err != nil {
+		switch st, found := p.lstat(); {
+		case found != nil:
+			return found
+		case p.slashes == "" || flags != 0:
+			return err
+		case kind(&st) == unix.S_IFDIR:
+			return unix.EISDIR
+		}
+		return unix.ENOTDIR
+	}
+	if err := h.actor.do(func() error { return unix.Unlinkat(p.dir, p.last(), flags) }); err != nil {
+		return err
+	}
+	h.noteEntry(path, false)
+	return nil
+}

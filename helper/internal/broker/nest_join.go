@@ -1,0 +1,222 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
+)
+
+// A filter chain has one listener, so an sbx inside sbx hands its policy to this
+// broker, which then asks both. Nothing that the inner sbx says can widen the outer
+// policy. This file is the outer side, and nest_outer.go the inner one.
+//
+// The broker sees only what the outermost filter sends on. Under an outer --net that
+// leaves out datagrams, so an inner --allow-localhost opens TCP but not UDP, whose
+// sends fail with EPIPE.
+
+// What an inner sbx asks for, as the second argument of prctl(seccomp.Knock).
+const (
+	askFeatures = iota + 1 // returns the Landlock ABI, and above it the filter's features
+	askJoin                // takes a joining, and returns the channel for events
+	askClaim               // ClaimClient, for two ports
+	askLeave               // removes what its command left
+)
+
+const (
+	featureShift = 8
+	maxJoining   = 4 << 20
+)
+
+// joining is what an inner sbx hands over.
+type joining struct {
+	Policy    json.RawMessage
+	Streams   []landlock.Stream
+	ProxyPort uint16
+	// Token marks the inner sbx's own child, which may enter the sandbox.
+	Token uint64 `json:"Pass"`
+}
+
+// event is a call of a Monitor's method. Its answer is a bool.
+type event struct {
+	Request  *policy.Request
+	Decision policy.Decision
+	PID      int
+	// These are bytes, since JSON would alter a string that is not UTF-8.
+	Texts, Argv [][]byte
+	Path, Dir   []byte
+}
+
+// texts are the parts of a decision that may hold a path.
+func (e *event) texts() []*string {
+	texts := []*string{&e.Decision.Why, &e.Decision.Value}
+	if rule := e.Decision.Rule; rule != nil {
+		texts = append(texts, &rule.Path, &rule.Existing)
+	}
+	return texts
+}
+
+// inner is an inner sbx. It stands in for that one's Monitor.
+type inner struct {
+	token   uint64
+	from    *layer
+	channel *os.File
+	mu      sync.Mutex
+	answers *json.Decoder
+}
+
+// gone reports an inner sbx that has died. What it left running gets nothing more.
+func (in *inner) gone() bool {
+	if in == nil {
+		return false
+	}
+	hungUp := true
+	if raw, err := in.channel.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // it fails once the file is closed
+			fds := []unix.PollFd{{Fd: int32(fd)}}
+			_, _ = unix.Poll(fds, 0)
+			hungUp = fds[0].Revents&unix.POLLHUP != 0
+		})
+	}
+	return hungUp
+}
+
+func (in *inner) tell(e event) (answer bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return json.NewEncoder(in.channel).Encode(e) == nil && in.answers.Decode(&answer) == nil && answer
+}
+
+func (in *inner) Denied(_ context.Context, q policy.Request, d policy.Decision) bool {
+	e := event{Request: &q, Decision: d, Path: []byte(q.Path)}
+	for _, text := range e.texts() {
+		e.Texts = append(e.Texts, []byte(*text))
+	}
+	return in.tell(e)
+}
+
+func (in *inner) Started(pid int, path string, argv []string, dir string) {
+	e := event{PID: pid, Path: []byte(path), Dir: []byte(dir)}
+	for _, word := range argv {
+		e.Argv = append(e.Argv, []byte(word))
+	}
+	in.tell(e)
+}
+
+// inners are the inner sandboxes, by their token.
+type inners struct {
+	mu      sync.Mutex
+	byToken map[uint64]*sandbox
+}
+
+func (h *nestHandler) prctl() (int, error) {
+	switch a := &h.caller.Args; a[1] {
+	case askFeatures:
+		return h.abi | int(h.features)<<featureShift, nil
+	case askJoin:
+		return h.join(a[2], a[3])
+	case askClaim:
+		at := func(port uint64) netip.AddrPort { return netip.AddrPortFrom(localhost(), uint16(port)) }
+		s := h.inners.find(a[2])
+		if s != nil && uint64(s.proxyPort) == a[4] && h.claimClient(at(a[3]), at(a[4])) {
+			return 0, nil
+		}
+	case askLeave:
+		if s := h.inners.find(a[2]); s != nil {
+			h.dismiss(s)
+			return 0, nil
+		}
+	}
+	return 0, unix.EINVAL
+}
+
+func localhost() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
+
+func (is *inners) find(token uint64) *sandbox {
+	is.mu.Lock()
+	defer is.mu.Unlock()
+	return is.byToken[token]
+}
+
+func (is *inners) all() []*sandbox {
+	is.mu.Lock()
+	defer is.mu.Unlock()
+	return slices.Collect(maps.Values(is.byToken))
+}
+
+func (h *nestHandler) join(addr, size uint64) (int, error) {
+	others := h.inners.all()
+	for _, s := range others {
+		if s.inner.gone() {
+			h.dismiss(s)
+		}
+	}
+	if size > maxJoining || len(others) >= maxLayers {
+		return 0, unix.E2BIG
+	}
+	var j joining
+	text := make([]byte, size)
+	if err := h.caller.Read(addr, text); err != nil {
+		return 0, err
+	} else if json.Unmarshal(text, &j) != nil {
+		return 0, unix.EINVAL
+	}
+	r, err := policy.Import(j.Policy)
+	if err != nil || !slices.Contains(sharedMemoryDirs, r.SharedMemory) || h.inners.find(j.Token) != nil {
+		return 0, unix.EINVAL
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	h.caller.Adopt(pair[1])
+	in := &inner{token: j.Token, from: h.judge.layer, channel: os.NewFile(uintptr(pair[0]), "inner")}
+	in.answers = json.NewDecoder(io.LimitReader(in.channel, maxAnswers))
+	h.inners.mu.Lock()
+	if h.inners.byToken == nil {
+		h.inners.byToken = map[uint64]*sandbox{}
+	}
+	h.inners.byToken[j.Token] = &sandbox{policy: r, monitor: in, streams: j.Streams, proxyPort: j.ProxyPort, inner: in}
+	h.inners.mu.Unlock()
+	return h.caller.AddFD(pair[1], true)
+}
+
+// sharedMemoryDirs are all that an inner sbx may name as its own, since the broker
+// removes entries from that directory.
+var sharedMemoryDirs = []string{"", "/dev/shm", "/run/shm"}
+
+// maxAnswers bounds the bytes that an inner sbx can make the broker read.
+const maxAnswers = 256 << 20
+
+// enter is landlock_restrict_self for an inner sbx's child, whose ruleset is that
+// sandbox's floor: the broker adds to it as it does to its own.
+func (h *nestHandler) enter(token uint64) error {
+	s := h.inners.find(token)
+	if s == nil || s.inner.from != h.judge.layer {
+		return unix.EINVAL
+	}
+	return cmp.Or(h.mark(layer{sandboxes: []*sandbox{s}}), errContinue)
+}
+
+// dismiss forgets an inner sandbox, and removes what its command left.
+func (b *Broker) dismiss(s *sandbox) {
+	b.inners.mu.Lock()
+	delete(b.inners.byToken, s.inner.token)
+	b.inners.mu.Unlock()
+	_ = s.inner.channel.Close()
+	defer b.pathMu.lock()()
+	s.memory.removeAll()
+	b.ipc.removeAll(s)
+}

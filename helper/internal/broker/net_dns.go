@@ -1,0 +1,128 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"context"
+	"encoding/binary"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/policy"
+)
+
+// A program with no network fails at its DNS lookup, and the resolver's address
+// tells the user nothing. So the broker reads the question before it fails it.
+
+const (
+	dnsPort = 53
+	// askWithin is how long a socket that was connected to a name server may stay silent.
+	askWithin = 5 * time.Second
+)
+
+// resolvConf is what matters here of resolv.conf(5).
+type resolvConf struct {
+	servers []netip.Addr
+	search  []string
+}
+
+func readResolvConf() (conf resolvConf) {
+	text, _ := os.ReadFile("/etc/resolv.conf")
+	for line := range strings.Lines(string(text)) {
+		switch words := strings.Fields(line); {
+		case len(words) < 2:
+		case words[0] == "search", words[0] == "domain":
+			conf.search = words[1:]
+		case words[0] == "nameserver":
+			if addr, err := netip.ParseAddr(words[1]); err == nil {
+				conf.servers = append(conf.servers, addr.Unmap().WithZone(""))
+			}
+		}
+	}
+	if conf.servers == nil { // the resolvers' own default
+		conf.servers = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	}
+	return conf
+}
+
+// asTyped takes off a search domain that the resolver has put on a full name.
+func (conf resolvConf) asTyped(host string) string {
+	for _, domain := range conf.search {
+		suffix := "." + strings.ToLower(strings.TrimSuffix(domain, "."))
+		if name, ok := strings.CutSuffix(host, suffix); ok && strings.Contains(name, ".") {
+			return name
+		}
+	}
+	return host
+}
+
+// overhearLookup replaces the caller's socket with one that leads to the broker alone.
+func (h *socketHandler) overhearLookup(s socket, number int, conf resolvConf) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), "lookup"), pair[1]
+	h.caller.Adopt(theirs)
+	// If the other end is not handed over, this one sees it close.
+	go func(box *sandbox) {
+		// Closing it with the question unread fails the resolver's read at once.
+		defer ours.Close()
+		if host, ok := askedHost(peek(ours)); ok && !isOwnName(host) {
+			box.noteLookup(conf.asTyped(host))
+		}
+	}(h.judge.layer.innermost())
+	if err := unix.SetNonblock(theirs, !mayBlock(s.fd)); err != nil {
+		return err
+	}
+	return h.caller.ReplaceFD(number, theirs)
+}
+
+// peek waits for a message, and leaves it in the socket.
+func peek(socket *os.File) []byte {
+	raw, err := socket.SyscallConn()
+	if err != nil || socket.SetReadDeadline(time.Now().Add(askWithin)) != nil {
+		return nil
+	}
+	message, n := make([]byte, 512), 0
+	_ = raw.Read(func(fd uintptr) bool {
+		n, _, err = unix.Recvfrom(int(fd), message, unix.MSG_PEEK)
+		return err != unix.EAGAIN
+	})
+	return message[:max(n, 0)]
+}
+
+// askedHost returns the name in a DNS query for an address.
+func askedHost(query []byte) (string, bool) {
+	const headerSize, typeA, typeAAAA = 12, 1, 28
+	var labels []string
+	rest := query[min(headerSize, len(query)):]
+	for len(rest) > 0 && rest[0] != 0 && int(rest[0]) < len(rest) {
+		end := 1 + int(rest[0])
+		labels, rest = append(labels, string(rest[1:end])), rest[end:]
+	}
+	if len(rest) < 3 || rest[0] != 0 {
+		return "", false
+	}
+	host, err := policy.ParseHost(strings.Join(labels, "."))
+	kind := binary.BigEndian.Uint16(rest[1:])
+	return host, err == nil && (kind == typeA || kind == typeAAAA)
+}
+
+// isOwnName reports the machine's name, which many programs look up and do well without.
+func isOwnName(host string) bool {
+	own, _ := os.Hostname()
+	return strings.HasPrefix(host+".", strings.ToLower(own)+".")
+}
+
+// noteLookup reports the connection that the lookup was most likely for.
+func (s *sandbox) noteLookup(host string) {
+	q := policy.Request{Op: policy.ConnectProxy, Host: host, Port: 443}
+	over, end := context.WithCancel(context.Background())
+	end() // the lookup fails whatever a person might answer
+	s.monitor.Denied(over, q, s.lookupDenial(q))
+}
