@@ -10,7 +10,7 @@ import (
 )
 
 // Await is Receive for a call that may be long in coming. A goroutine that blocks
-// in the ordinary way keeps its processor for 10 ms, while Go's monitor wakes some
+// in the ordinary way keeps its P for 10 ms, while the Go runtime's sysmon wakes some
 // fifty times, each at the cost of whatever the command is running.
 func (l Listener) Await(r *Request) error {
 	for {
@@ -28,7 +28,8 @@ func (l Listener) Await(r *Request) error {
 //go:nosplit
 func (l Listener) await(r *Request) unix.Errno {
 	entersyscallblock()
-	_, _, errno := syscall.RawSyscall6(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(r)), 0, 0, 0)
+	_, _, errno := syscall.RawSyscall6(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV,
+		uintptr(unsafe.Pointer(r)), 0, 0, 0)
 	exitsyscall()
 	return errno
 }

@@ -147,7 +147,7 @@ func (c attempt) withBroker() uint32 {
 		"afs_syscall", "tuxcall", "security", "vserver", "epoll_ctl_old", "epoll_wait_old", "arch_specific_syscall":
 		return fails(unix.ENOSYS)
 	}
-	// The time64 calls exist on 32-bit processors alone.
+	// The time64 calls exist on 32-bit CPUs alone.
 	return choose(strings.HasSuffix(c.name, "time64"), fails(unix.ENOSYS), allowed)
 }
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Arch is a processor's numbering of the system calls.
+// Arch is an architecture's numbering of the system calls.
 type Arch struct {
 	audit uint32
 	names []string
@@ -165,7 +165,7 @@ func (a *Arch) Filter(o Options) []unix.SockFilter {
 type precompiled struct {
 	audit    uint32
 	features Feature
-	// program has standIn for a pass.
+	// program has standIn for the token.
 	program []instruction
 }
 
@@ -174,14 +174,14 @@ type instruction unix.SockFilter
 // standIn has halves that no rule holds.
 const standIn = 0x5a55_0002_5a55_0001
 
-func (c precompiled) with(pass uint64) []unix.SockFilter {
+func (c precompiled) with(token uint64) []unix.SockFilter {
 	program := make([]unix.SockFilter, len(c.program))
 	for i, in := range c.program {
 		switch in.K {
 		case standIn & math.MaxUint32:
-			in.K = uint32(pass)
+			in.K = uint32(token)
 		case standIn >> 32:
-			in.K = uint32(pass >> 32)
+			in.K = uint32(token >> 32)
 		}
 		program[i] = unix.SockFilter(in)
 	}

@@ -24,7 +24,7 @@ type machine struct {
 }
 
 // eachArch gives body a way to compile for each architecture. The few open
-// flags whose values differ between the two are this processor's in both.
+// flags whose values differ between the two are this CPU's in both.
 func eachArch(t *testing.T, body func(t *testing.T, compile func(Options) machine)) {
 	for _, a := range []struct {
 		name  string

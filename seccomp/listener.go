@@ -58,14 +58,16 @@ func (l Listener) Receive(r *Request) error {
 
 // Answer makes the call return value, or fail with errno.
 func (l Listener) Answer(id uint64, value int64, errno unix.Errno) error {
-	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, value: value, errno: -int32(errno)}))
+	r := response{id: id, value: value, errno: -int32(errno)}
+	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r))
 	return err
 }
 
 // Continue lets the kernel make the call. It reads the arguments anew, so
 // nothing that the broker saw of them can be relied on.
 func (l Listener) Continue(id uint64) error {
-	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}))
+	r := response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	_, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r))
 	return err
 }
 
@@ -107,7 +109,7 @@ func (l Listener) Orphaned() bool {
 	return err == nil && fds[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0
 }
 
-// WakeInPlace says whether caller and broker hand the processor straight to each
+// WakeInPlace says whether caller and broker hand the CPU straight to each
 // other, which makes a round trip several times quicker. Before Linux 6.6 it does nothing.
 func (l Listener) WakeInPlace(on bool) {
 	var flags uintptr

@@ -21,7 +21,7 @@ const (
 	whyMode3  = "access mode 3 opens a file for ioctl alone, which Landlock does not see"
 	whySetID  = "a setuid or setgid file would lend the user's identity to others"
 	whyChange = "the broker adds the writes that Landlock cannot express"
-	whyList   = "listing folders is allowed everywhere"
+	whyList   = "listing directories is allowed everywhere"
 	whyRead   = "Landlock cannot express what is hidden"
 )
 

@@ -35,7 +35,7 @@ var harmlessRules = []rule{
 		calls: "stat fstat lstat newfstatat statx statfs fstatfs ustat sysfs access faccessat faccessat2 readlink readlinkat getdents getdents64 " +
 			"getxattr lgetxattr fgetxattr getxattrat listxattr llistxattr flistxattr listxattrat file_getattr name_to_handle_at " +
 			"inotify_init inotify_init1 inotify_add_watch inotify_rm_watch statmount listmount listns"},
-	{do: allow, why: "the broker reads the caller's folder and umask for each call", calls: "getcwd chdir fchdir umask"},
+	{do: allow, why: "the broker reads the caller's working directory and umask for each call", calls: "getcwd chdir fchdir umask"},
 	{do: allow, why: "it waits, or makes something to wait on",
 		calls: "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd eventfd2 " +
 			"signalfd signalfd4 timerfd_create timerfd_settime timerfd_gettime pause nanosleep clock_nanosleep sched_yield restart_syscall " +
