@@ -2,8 +2,9 @@
 // under a sandboxed command. Children inherit it, and nothing lifts it.
 //
 // Landlock can only grant, so the floor is narrower than the policy wherever a
-// denied path could lie in an allowed folder; the broker adds the rest. It does
+// denied path could lie in an allowed directory; the broker adds the rest. It does
 // not hide names or sizes, judge metadata, or revoke open descriptors.
+// See landlock(7).
 package landlock
 
 import (
@@ -14,22 +15,13 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// The ABI versions that brought something sbx uses.
-const (
-	abiRefer    = 2
-	abiTruncate = 3
-	abiTCP      = 4
-	abiIoctl    = 5
-	abiScopes   = 6
-)
-
 // Plan is a ruleset in terms of paths.
 type Plan struct {
 	// ABI is the version of Landlock that the plan is for.
 	ABI int
 	// Read and Write are granted with all beneath them.
 	Read, Write []string
-	// Around maps a folder to the case-folded names in it that are not
+	// Around maps a directory to the case-folded names in it that are not
 	// granted. All that it holds besides, at the start, is readable.
 	Around map[string][]string
 	// Devices can be read, written and controlled.
@@ -43,17 +35,17 @@ type Plan struct {
 	// CloseTCP is set if the command may not bind or connect on its own.
 	CloseTCP bool
 
-	// skip is Around by case-folded folder, with those that are not readable.
+	// skip is Around by case-folded directory, with those that are not readable.
 	skip   map[string][]string
 	policy *policy.Resolved
 }
 
 // NewPlan plans the floor for a kernel with the given ABI.
 func NewPlan(r *policy.Resolved, abi int) Plan {
-	p := Plan{ABI: abi, Around: map[string][]string{}, CloseTCP: abi >= abiTCP && !r.OpenNetwork()}
-	p.Whole = abi >= abiTruncate && r.SharedMemory == ""
+	p := Plan{ABI: abi, Around: map[string][]string{}, CloseTCP: abi >= ABITCP && !r.OpenNetwork()}
+	p.Whole = abi >= ABITruncate && r.SharedMemory == ""
 	p.TrapReads = r.Policy.ReportReads
-	var open []string // folders in which new files have to be readable
+	var open []string // directories in which new files have to be readable
 	for i := range r.Rules {
 		if rule := &r.Rules[i]; rule.Effect == policy.Writable && p.planWrite(r, rule) {
 			open = append(open, rule.Path)
@@ -64,7 +56,7 @@ func NewPlan(r *policy.Resolved, abi int) Plan {
 	return p
 }
 
-// planWrite reports whether the rule makes a folder of files writable.
+// planWrite reports whether the rule makes a directory of files writable.
 func (p *Plan) planWrite(r *policy.Resolved, rule *policy.Rule) bool {
 	inside := rule.Path + "/-"
 	switch {
@@ -96,18 +88,21 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 		case rule.Effect != policy.Hidden, rule.Moot:
 		case rule.Glob != "":
 			p.TrapReads = true
-		case rule.Source != policy.FromDevices && insideOpenFolder(rule.Path, open):
+		case rule.Source != policy.FromDevices && insideOpenDir(rule.Path, open):
 			// The command cannot make one that is absent. The user may, if it was
 			// worth naming; the defaults are too many to slow every read for.
-			p.TrapReads = p.TrapReads || (!rule.Absent || rule.Source == policy.FromUser) && !mayRead(r, rule.Path)
+			if mayExist := !rule.Absent || rule.Source == policy.FromUser; mayExist {
+				p.TrapReads = p.TrapReads || !mayRead(r, rule.Path)
+			}
 		default:
 			hidden = append(hidden, rule)
 		}
 	}
-	// Grants are by inode, so a listed folder's later files would be unreadable.
+	// Grants are by inode, so a listed directory's later files would be unreadable.
 	for i := range r.Rules {
 		rule := &r.Rules[i]
-		if rule.Effect != policy.Writable || !rule.Absent && !rule.File && rule.Glob == "" || slices.Contains(p.Devices, rule.Path) {
+		wholeDir := !rule.Absent && !rule.File && rule.Glob == ""
+		if rule.Effect != policy.Writable || wholeDir || slices.Contains(p.Devices, rule.Path) {
 			continue
 		}
 		dir := rule.Path
@@ -125,9 +120,9 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 	p.grantAround(r, hidden)
 }
 
-// insideOpenFolder reports whether the folder that holds p has to be readable
+// insideOpenDir reports whether the directory that holds p has to be readable
 // whole, as part of a writable one.
-func insideOpenFolder(p string, open []string) bool {
+func insideOpenDir(p string, open []string) bool {
 	return slices.ContainsFunc(open, func(dir string) bool {
 		return dir != p && policy.Within(policy.Fold(p), policy.Fold(dir))
 	})
@@ -143,7 +138,7 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 	for _, rule := range hidden {
 		closed[rule.Path] = true
 	}
-	// Grants are named even where a listing covers them, since a folder above
+	// Grants are named even where a listing covers them, since a directory above
 	// may not be listable.
 	named := []string{"/"}
 	if mayRead(r, r.Workspace) {
@@ -176,7 +171,7 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 			}
 		}
 	}
-	// A rule hides its path in any case, so a folder's spellings share one list.
+	// A rule hides its path in any case, so a directory's spellings share one list.
 	skip := make(map[string][]string, len(p.Around))
 	for dir, names := range p.Around {
 		folded := policy.Fold(dir)
@@ -209,12 +204,10 @@ func (p *Plan) Writes(name string) bool {
 }
 
 // SeesTruncation reports whether the kernel judges truncation as a write.
-func (p *Plan) SeesTruncation() bool { return p.ABI >= abiTruncate }
+func (p *Plan) SeesTruncation() bool { return p.ABI >= ABITruncate }
 
 // ScopesSignals reports whether the kernel keeps signals inside the sandbox.
-func (p *Plan) ScopesSignals() bool { return p.ABI >= abiScopes }
+func (p *Plan) ScopesSignals() bool { return p.ABI >= ABIScopes }
 
-// ScopesOwners reports whether that is sure to hold for a file's signals too. Kernels
-// such as 6.12.100 let one reach the whole of the caller's process group. The mend
-// cannot be asked for, and the first ABI on which it was seen stands in for it.
-func (p *Plan) ScopesOwners() bool { return p.ABI >= 11 }
+// ScopesOwners reports whether that is sure to hold for a file's signals too.
+func (p *Plan) ScopesOwners() bool { return p.ABI >= ABIScopedOwners }

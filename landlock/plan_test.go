@@ -31,9 +31,9 @@ func TestMain(m *testing.M) {
 // world is a small machine to draw policies for.
 type world struct {
 	*sbxtest.Fixture
-	// files and folders exist, and absent paths do not. No rule is drawn for
+	// files and directories exist, and absent paths do not. No rule is drawn for
 	// those in variants, which differ from a default rule's path in case alone.
-	files, folders, absent, variants []string
+	files, dirs, absent, variants []string
 }
 
 func eachWorld(t *testing.T, body func(*testing.T, world)) {
@@ -51,15 +51,15 @@ func eachWorld(t *testing.T, body func(*testing.T, world)) {
 			} {
 				for _, name := range slices.Concat(common, own) {
 					w.WriteFile(top+"/"+name, "")
-					w.files, w.folders = append(w.files, top+"/"+name), append(w.folders, path.Dir(top+"/"+name))
+					w.files, w.dirs = append(w.files, top+"/"+name), append(w.dirs, path.Dir(top+"/"+name))
 				}
 				for _, name := range []string{"new", "new/deeper", "a/new", "a/new.key", ".claude/f", ".aws/f"} {
 					w.absent = append(w.absent, top+"/"+name)
 				}
 				w.variants = append(w.variants, top+"/.GIT/f", top+"/.SSH/f")
 			}
-			w.folders = append(w.folders, path.Dir(w.Home), path.Dir(w.Workspace))
-			for _, paths := range []*[]string{&w.files, &w.folders, &w.absent, &w.variants} {
+			w.dirs = append(w.dirs, path.Dir(w.Home), path.Dir(w.Workspace))
+			for _, paths := range []*[]string{&w.files, &w.dirs, &w.absent, &w.variants} {
 				slices.Sort(*paths)
 				*paths = slices.Compact(*paths)
 			}
@@ -70,9 +70,9 @@ func eachWorld(t *testing.T, body func(*testing.T, world)) {
 
 func (w world) draw(t *rapid.T) *policy.Resolved {
 	target := rapid.Custom(func(t *rapid.T) string {
-		folder := rapid.SampledFrom(w.folders)
-		return rapid.OneOf(folder, folder, rapid.SampledFrom(w.files), rapid.SampledFrom(w.absent),
-			rapid.Map(folder, func(dir string) string { return dir + "/**/*.key" })).Draw(t, "path")
+		anyDir := rapid.SampledFrom(w.dirs)
+		return rapid.OneOf(anyDir, anyDir, rapid.SampledFrom(w.files), rapid.SampledFrom(w.absent),
+			rapid.Map(anyDir, func(dir string) string { return dir + "/**/*.key" })).Draw(t, "path")
 	})
 	some := rapid.SliceOfN(target, 0, 2)
 	p := policy.Policy{
@@ -116,7 +116,7 @@ func reads(p landlock.Plan, name string) bool {
 }
 
 // keptAbsent is the one exception for reads: a default hidden path in a writable
-// folder needs no trap if it is not there and the command cannot make it.
+// directory needs no trap if it is not there and the command cannot make it.
 func keptAbsent(r *policy.Resolved, p landlock.Plan, name string) bool {
 	_, err := os.Lstat(name)
 	byDefault := r.Decide(policy.Request{Op: policy.Read, Path: name}).Rule.Source == policy.FromDefault
@@ -173,7 +173,7 @@ func TestDefaultPlanLeavesReadsAndTempToTheKernel(t *testing.T) {
 	}
 }
 
-func TestSpellingsOfOneFolderShareWhatIsHidden(t *testing.T) {
+func TestSpellingsOfOneDirectoryShareWhatIsHidden(t *testing.T) {
 	f := sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart)
 	for _, name := range []string{".config/x/f", ".config/y/f", "Snap/firefox/f", "Snap/f"} {
 		f.WriteFile(f.Home+"/"+name, "")

@@ -17,7 +17,7 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// Listing folders and executing are not handled, and so always allowed: a
+// Listing directories and executing are not handled, and so always allowed: a
 // program cannot be run without being readable.
 const (
 	read    = ll.AccessFSReadFile
@@ -51,7 +51,7 @@ func known(rights uint64, abi int) uint64 {
 	for _, later := range []struct {
 		abi   int
 		right uint64
-	}{{abiRefer, ll.AccessFSRefer}, {abiTruncate, ll.AccessFSTruncate}, {abiIoctl, control}} {
+	}{{ABIRefer, ll.AccessFSRefer}, {ABITruncate, ll.AccessFSTruncate}, {ABIIoctl, control}} {
 		if abi < later.abi {
 			rights &^= later.right
 		}
@@ -89,14 +89,14 @@ func (p *Plan) Ruleset() (int, error) {
 	return set.fd, nil
 }
 
-// GrantDir adds a folder that is writable throughout to the plan's ruleset.
+// GrantDir adds a directory that is writable throughout to the plan's ruleset.
 func (p *Plan) GrantDir(set, dir int) error {
 	rights := known(read|write|entries, p.ABI)
 	return ruleset{set, rights}.grant(dir, rights)
 }
 
-// fill adds the rules. Listed folders are most of a start, so a second
-// processor shares them, the one with the most hidden names first.
+// fill adds the rules. Listed directories are most of a start, so a second
+// CPU shares them, the one with the most hidden names first.
 func (p *Plan) fill(set ruleset) error {
 	dirs := slices.SortedFunc(maps.Keys(p.Around), func(a, b string) int { return len(p.Around[b]) - len(p.Around[a]) })
 	var next atomic.Int64
@@ -134,10 +134,12 @@ func (p *Plan) grantNamed(set ruleset) error {
 }
 
 // OpenPlain opens a path that has no symlink in it, and fails on one that has:
-// a resolved policy's paths had none, so it was put there since.
+// a resolved policy's paths had none, so it was put there since. See
+// RESOLVE_NO_SYMLINKS in openat2(2).
 func OpenPlain(dir int, path string, flags int, mode uint32) (int, error) {
 	flags |= unix.O_CLOEXEC
-	fd, err := unix.Openat2(dir, path, &unix.OpenHow{Flags: uint64(flags), Mode: uint64(mode), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: uint64(flags), Mode: uint64(mode), Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(dir, path, &how)
 	if err != unix.ENOSYS {
 		return fd, err
 	}
@@ -153,7 +155,8 @@ func OpenPlain(dir int, path string, flags int, mode uint32) (int, error) {
 		defer unix.Close(dir)
 	}
 	var st unix.Stat_t
-	if fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW, mode); err == nil && unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
+	fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW, mode)
+	if err == nil && unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
 		_ = unix.Close(fd)
 		return -1, unix.ELOOP
 	}
@@ -188,8 +191,8 @@ func (s ruleset) grant(fd int, rights uint64) error {
 func (s ruleset) grantAround(p *Plan, path string, skip []string, buf []byte) error {
 	dir, err := OpenPlain(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if unreachable(err) {
-		// A folder that can be searched but not listed, as /home often is,
-		// grants nothing but the way to the next folder of the plan.
+		// A directory that can be searched but not listed, as /home often is,
+		// grants nothing but the way to the next directory of the plan.
 		return nil
 	} else if err != nil {
 		return err
@@ -253,15 +256,16 @@ func StreamAt(fd int) (Stream, bool) {
 	}
 	mode := flags & unix.O_ACCMODE
 	return Stream{
-		Dev: uint64(st.Dev), Ino: st.Ino, Device: st.Mode&unix.S_IFMT == unix.S_IFCHR, //nolint:unconvert // 32 bits on some processors
-		Read: mode == unix.O_RDONLY || mode == unix.O_RDWR, Write: mode == unix.O_WRONLY || mode == unix.O_RDWR,
+		Dev: uint64(st.Dev), Ino: st.Ino, //nolint:unconvert // 32 bits on some architectures
+		Device: st.Mode&unix.S_IFMT == unix.S_IFCHR,
+		Read:   mode == unix.O_RDONLY || mode == unix.O_RDWR, Write: mode == unix.O_WRONLY || mode == unix.O_RDWR,
 	}, mode != unix.O_ACCMODE
 }
 
 // ConfineBinds lets the calling thread make sockets beneath dir and nowhere
 // else, for good. The thread must be locked, and must end afterwards.
 func ConfineBinds(dir int) error {
-	set, err := newRuleset(ll.RulesetAttr{HandledAccessFS: ll.AccessFSMakeSock}, 1)
+	set, err := newRuleset(ll.RulesetAttr{HandledAccessFS: ll.AccessFSMakeSock}, ABIFiles)
 	if err != nil {
 		return err
 	}
@@ -272,7 +276,7 @@ func ConfineBinds(dir int) error {
 	return Restrict(set.fd)
 }
 
-// Restrict puts the calling thread under a ruleset, for good.
+// Restrict puts the calling thread under a ruleset, for good: see landlock_restrict_self(2).
 func Restrict(ruleset int) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
@@ -280,7 +284,7 @@ func Restrict(ruleset int) error {
 	return ll.LandlockRestrictSelf(ruleset, 0)
 }
 
-// lookalike reports a readable folder that is left out of a listing only because
+// lookalike reports a readable directory that is left out of a listing only because
 // its name differs in case alone from one that leads to a hidden path. It has to
 // be listed too, leaving out skip. Only a listing can find one at no cost.
 func (p *Plan) lookalike(dir string) (skip []string, ok bool) {

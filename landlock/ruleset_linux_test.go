@@ -62,7 +62,7 @@ func TestKernelEnforcesThePlan(t *testing.T) {
 				for _, name := range w.files {
 					read[name], wrote[name], truncated[name] = opens(name, unix.O_RDONLY), opens(name, unix.O_WRONLY), unix.Truncate(name, 0) == nil
 				}
-				for _, dir := range w.folders {
+				for _, dir := range w.dirs {
 					made[dir+"/made"] = unix.Mkdir(dir+"/made", 0o755) == nil && unix.Rmdir(dir+"/made") == nil
 				}
 			}); err != nil {
@@ -96,6 +96,6 @@ func TestGrantDoesNotFollowALinkPlantedAfterPlanning(t *testing.T) {
 		t.Fatal(err)
 	}
 	if _, err := os.Stat(f.Outside + "/new"); err == nil || !slices.Equal(got, []bool{true, false}) {
-		t.Errorf("made a file in the granted folder and behind the link: %v, want only the first", got)
+		t.Errorf("made a file in the granted directory and behind the link: %v, want only the first", got)
 	}
 }
