@@ -14,6 +14,7 @@ import (
 
 // os/signal does not say who sent a signal, so Ctrl-C would reach the command
 // twice. A handler in assembly writes the head of each siginfo to a pipe.
+// See si_code in sigaction(2).
 
 const (
 	headSize   = 16
@@ -31,7 +32,8 @@ type action struct{ handler, flags, restorer, mask uintptr }
 
 func setAction(signal unix.Signal, next, previous *action) {
 	// It fails only for a signal that does not exist.
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(previous)), 8, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
+		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(previous)), 8, 0, 0)
 }
 
 // Inbox holds signals until they are asked for. A process can have one.
@@ -41,7 +43,8 @@ type Inbox struct {
 }
 
 // Open starts to receive SIGCHLD and the given signals. One that this process
-// was told to ignore stays ignored, as it will be for the command.
+// ignores stays ignored, as it will be for the command. Of those that were ignored when
+// sbx started, the Go runtime leaves only SIGHUP, SIGINT and the job control signals so.
 func Open(signals ...unix.Signal) (*Inbox, error) {
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {

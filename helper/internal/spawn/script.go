@@ -12,7 +12,8 @@ import (
 )
 
 // The child shares this process's memory until it execs, and runs beside it. It
-// cannot run Go, so a loop in assembly makes a list of system calls for it.
+// cannot run Go, so a loop in assembly makes a list of system calls for it. See
+// CLONE_VM and CLONE_CHILD_CLEARTID in clone(2).
 
 // step is one system call of the child. The assembly knows the layout by go_asm.h.
 type step struct {
@@ -78,7 +79,14 @@ func (s *script) addPause() {
 func (s *script) addExit() { s.add("exit", unix.SYS_EXIT_GROUP, 127) }
 
 // addSignalResets takes this process's handlers off the child, which starts with
-// every signal blocked. One that is ignored stays so.
+// every signal blocked. One that this process ignores stays ignored, as across any
+// execve(2).
+//
+// That is not every signal that sbx was started with ignored. Before main, the Go
+// runtime puts its handler on all but SIGHUP, SIGINT, SIGCONT, SIGTSTP, SIGTTIN and
+// SIGTTOU, and the command gets the default action for the rest, such as SIGPIPE,
+// SIGQUIT and SIGTERM. The earlier actions survive only in runtime.fwdSig, which the
+// linker keeps from both go:linkname and assembly.
 func (s *script) addSignalResets() {
 	type action struct{ handler, _, _, _ uintptr }
 	byDefault := address(s, new(action))
@@ -96,7 +104,8 @@ func (s *script) addUnblock() {
 }
 
 func setMask(next, previous *uint64) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(previous)), maskSize, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK,
+		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(previous)), maskSize, 0, 0)
 }
 
 // begin starts the child. The calling goroutine must be locked to its thread.

@@ -147,13 +147,13 @@ func (child *Child) listener() int {
 
 // write replaces the exit that follows the pause with the rest of the steps.
 func (child *Child) write(c Command) error {
-	// As execvp does, run a script that has no #! line with the shell.
+	// As execvp(3) does, run a script that has no #! line with the shell.
 	words, wordsErr := syscall.SlicePtrFromStrings(slices.Concat([]string{"/bin/sh", c.Path}, c.Args))
 	env, envErr := syscall.SlicePtrFromStrings(c.Env)
 	if wordsErr != nil || envErr != nil {
 		return &Error{Executing, unix.EINVAL}
 	}
-	viaShell, pass := slices.Concat(words[:2], words[3:]), uintptr(child.jail.Pass)
+	viaShell, token := slices.Concat(words[:2], words[3:]), uintptr(child.jail.Pass)
 	s := &child.script
 	s.steps = s.steps[:child.pause]
 	if c.Jail != nil {
@@ -161,7 +161,7 @@ func (child *Child) write(c Command) error {
 		if err != nil {
 			return err
 		}
-		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, seccomp.Knock, 0, 0, pass)
+		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, seccomp.Knock, 0, 0, token)
 	}
 	s.add("restore the descriptor limit", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, originalFileLimit()))
 	for resource, limit := range c.Limits {
@@ -174,8 +174,9 @@ func (child *Child) write(c Command) error {
 		s.add("join the cgroup", unix.SYS_WRITE, c.Cgroup.Fd(), address(s, new(byte('0'))), 1)
 	}
 	s.addUnblock()
-	s.add(Executing, unix.SYS_EXECVE, address(s, words[1]), address(s, &words[2]), address(s, &env[0]), 0, 0, pass).tolerate(unix.ENOEXEC)
-	s.add(Executing, unix.SYS_EXECVE, address(s, words[0]), address(s, &viaShell[0]), address(s, &env[0]), 0, 0, pass)
+	envp := address(s, &env[0])
+	s.add(Executing, unix.SYS_EXECVE, address(s, words[1]), address(s, &words[2]), envp, 0, 0, token).tolerate(unix.ENOEXEC)
+	s.add(Executing, unix.SYS_EXECVE, address(s, words[0]), address(s, &viaShell[0]), envp, 0, 0, token)
 	s.addExit()
 	return nil
 }
