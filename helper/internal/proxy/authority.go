@@ -45,7 +45,9 @@ func newAuthority() (*authority, error) {
 
 func certificate(name string) *x509.Certificate {
 	from := time.Now().Add(-time.Hour)
-	return &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotBefore: from, NotAfter: from.Add(lifetime), BasicConstraintsValid: true}
+	return &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, NotBefore: from, NotAfter: from.Add(lifetime), BasicConstraintsValid: true,
+	}
 }
 
 func (a *authority) leaf(t target) (*tls.Certificate, error) {

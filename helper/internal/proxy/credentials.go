@@ -38,8 +38,8 @@ func newCredentials(bindings []policy.Credential, env []string) ([]credential, e
 	return all, nil
 }
 
-// swapper exchanges placeholders and values on the way to one host and back.
-type swapper struct {
+// injector exchanges placeholders and values on the way to one host and back.
+type injector struct {
 	bound []credential
 
 	mu sync.Mutex
@@ -47,51 +47,52 @@ type swapper struct {
 	basic []string
 }
 
-// swapperFor returns nil if no credential is bound to t.
-func (s *Server) swapperFor(t target) *swapper {
+// injectorFor returns nil if no credential is bound to t.
+func (s *Server) injectorFor(t target) *injector {
 	bound := slices.DeleteFunc(slices.Clone(s.credentials), func(c credential) bool { return !c.Covers(t.host, t.port) })
 	if len(bound) == 0 {
 		return nil
 	}
-	return &swapper{bound: bound}
+	return &injector{bound: bound}
 }
 
-func (s *swapper) fill(text string) string {
-	for _, c := range s.bound {
+func (i *injector) fill(text string) string {
+	for _, c := range i.bound {
 		text = strings.ReplaceAll(text, c.placeholder, c.value)
 	}
 	return text
 }
 
-// reveal puts the values into a request's headers.
-func (s *swapper) reveal(header http.Header) {
+// inject puts the values into a request's headers.
+func (i *injector) inject(header http.Header) {
 	for name, values := range header {
-		for i, value := range values {
-			values[i] = s.fill(value)
+		for n, value := range values {
+			values[n] = i.fill(value)
 			scheme, login, _ := strings.Cut(value, " ")
 			if name != "Authorization" || !strings.EqualFold(scheme, "Basic") {
 				continue
 			}
 			login = strings.TrimSpace(login)
 			plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(login, "="))
-			if filled := s.fill(string(plain)); err == nil && filled != string(plain) {
+			if filled := i.fill(string(plain)); err == nil && filled != string(plain) {
 				sent := base64.StdEncoding.EncodeToString([]byte(filled))
-				values[i] = scheme + " " + sent
-				s.mu.Lock()
-				s.basic = []string{sent, login, strings.TrimRight(sent, "="), login}
-				s.mu.Unlock()
+				values[n] = scheme + " " + sent
+				i.mu.Lock()
+				i.basic = []string{sent, login, strings.TrimRight(sent, "="), login}
+				i.mu.Unlock()
 			}
 		}
 	}
 }
 
-// concealer undoes reveal, also where a server has put a value into a URL.
-func (s *swapper) concealer() *strings.Replacer {
-	s.mu.Lock()
-	pairs := slices.Clone(s.basic)
-	s.mu.Unlock()
+// redactor undoes inject, also where a server has put a value into a URL.
+func (i *injector) redactor() *strings.Replacer {
+	i.mu.Lock()
+	pairs := slices.Clone(i.basic)
+	i.mu.Unlock()
 	// One value may begin with another.
-	for _, c := range slices.SortedFunc(slices.Values(s.bound), func(a, b credential) int { return len(b.value) - len(a.value) }) {
+	longestFirst := func(a, b credential) int { return len(b.value) - len(a.value) }
+	for _, c := range slices.SortedFunc(slices.Values(i.bound), longestFirst) {
 		value := strings.TrimSpace(c.value) // as a header's reader does
 		for _, spelling := range []string{c.value, value, url.QueryEscape(value), url.PathEscape(value)} {
 			if spelling != "" {
@@ -102,20 +103,21 @@ func (s *swapper) concealer() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// conceal takes the values out of a response's headers or trailer, and returns
-// its status text without them. A nil swapper changes nothing.
-func (s *swapper) conceal(status string, headers ...http.Header) string {
-	if s == nil {
+// redact takes the values out of a response's headers or trailer, and returns
+// its status text without them. A nil injector changes nothing.
+func (i *injector) redact(status string, headers ...http.Header) string {
+	if i == nil {
 		return status
 	}
-	replacer := s.concealer()
+	replacer := i.redactor()
 	for _, header := range headers {
 		for name, values := range header {
-			if slices.ContainsFunc(s.bound, func(c credential) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(c.value)) }) {
+			inName := func(c credential) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(c.value)) }
+			if slices.ContainsFunc(i.bound, inName) {
 				delete(header, name)
 			}
-			for i, value := range values {
-				values[i] = replacer.Replace(value)
+			for n, value := range values {
+				values[n] = replacer.Replace(value)
 			}
 		}
 	}

@@ -82,7 +82,7 @@ func TestValueGoesIntoHeadersAlone(t *testing.T) {
 	b.saw("dialed", publicAddr+":443")
 }
 
-func TestEchoesAreConcealed(t *testing.T) {
+func TestEchoesAreRedacted(t *testing.T) {
 	b := bind(t, func(w http.ResponseWriter, r *http.Request) {
 		conn, _, err := http.NewResponseController(w).Hijack()
 		if err != nil {

@@ -16,8 +16,9 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// headStart is how long an address is tried alone before the next one joins.
-const headStart = 250 * time.Millisecond
+// attemptDelay is how long an address is tried alone before the next one joins:
+// the Connection Attempt Delay of Happy Eyeballs (RFC 8305).
+const attemptDelay = 250 * time.Millisecond
 
 // target is where a client wants to go. Its host is a result of policy.ParseHost.
 type target struct {
@@ -57,7 +58,7 @@ func (c *session) judge(q policy.Request) error {
 }
 
 // open returns a stream to t, whose name has been judged, by way of via if that is set.
-func (c *session) open(t target, via *hop) (*peer, error) {
+func (c *session) open(t target, via *upstreamProxy) (*peer, error) {
 	if via != nil {
 		return c.tunnelVia(via, t)
 	}
@@ -171,7 +172,7 @@ func (c *session) dialAny(addrs []netip.Addr, port uint16) (net.Conn, error) {
 					}
 				}
 			}(addrs[0])
-			addrs, pending, next = addrs[1:], pending+1, time.After(headStart)
+			addrs, pending, next = addrs[1:], pending+1, time.After(attemptDelay)
 		}
 		select {
 		case r := <-results:

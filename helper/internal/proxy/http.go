@@ -16,8 +16,8 @@ import (
 type upstream struct {
 	*peer
 	target target
-	// hop is set if it is a proxy that reads the requests.
-	hop *hop
+	// via is set if it is a proxy that reads the requests.
+	via *upstreamProxy
 	// ready gets the result of waiting for the next response to begin.
 	ready chan error
 }
@@ -93,7 +93,7 @@ func (c *session) targetOf(req *http.Request) (target, error) {
 	switch {
 	case req.ProtoMajor != 1:
 		return target{}, refuse(http.StatusHTTPVersionNotSupported, "the proxy speaks HTTP/1: send %s through CONNECT", req.Proto)
-	case c.within.swapper != nil:
+	case c.within.injector != nil:
 		return c.within.admit(req)
 	case req.Method == http.MethodConnect:
 		host, port, err := net.SplitHostPort(req.RequestURI)
@@ -117,7 +117,7 @@ func (c *session) forward(req *http.Request, t target) error {
 	if err != nil {
 		return err
 	}
-	if up.hop != nil && up.hop.login != nil && echoes(req) {
+	if up.via != nil && up.via.login != nil && echoes(req) {
 		return refuse(http.StatusMethodNotAllowed, "%s would echo the next proxy's password", req.Method)
 	}
 
@@ -135,7 +135,7 @@ func (c *session) forward(req *http.Request, t target) error {
 		sent <- err
 	}()
 	if err := <-up.ready; err != nil && reused {
-		// The server closed as the request set out. Clients know a kept
+		// The server closed as the request set out. Clients know a reused
 		// connection to end so, and know which requests they can repeat.
 		return errAnswered
 	}
@@ -163,34 +163,34 @@ func (c *session) forward(req *http.Request, t target) error {
 }
 
 func (c *session) upstreamFor(t target, upgrade bool) (up *upstream, reused bool, err error) {
-	if up = c.kept; up != nil && up.target == t && len(up.ready) == 0 && !upgrade {
+	if up = c.keepAlive; up != nil && up.target == t && len(up.ready) == 0 && !upgrade {
 		return up, true, nil
 	}
 	c.dropKept()
 	up = &upstream{target: t, ready: make(chan error, 1)}
-	switch via := c.hops.route(t, true); {
-	case c.within.swapper != nil:
+	switch via := c.proxies.route(t, true); {
+	case c.within.injector != nil:
 		up.peer, err = c.openSecure(t)
-	// An upgrade needs a tunnel. A hop that passed on a 101 without switching
+	// An upgrade needs a tunnel. An upstream proxy that passed on a 101 without switching
 	// would go on to take requests that nobody has judged.
 	case via != nil && !via.socks && !upgrade:
-		up.hop = via
-		up.peer, err = c.dialHop(via)
+		up.via = via
+		up.peer, err = c.dialProxy(via)
 	default:
 		up.peer, err = c.open(t, via)
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	c.kept = up
+	c.keepAlive = up
 	up.await()
 	return up, false, nil
 }
 
 func (c *session) dropKept() {
-	if c.kept != nil {
-		c.kept.close()
-		c.kept = nil
+	if c.keepAlive != nil {
+		c.keepAlive.close()
+		c.keepAlive = nil
 	}
 }
 
@@ -201,11 +201,10 @@ func (c *session) finalResponse(up *upstream, req *http.Request) (*http.Response
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", up.target, err)
 		}
-		resp.Status = c.within.conceal(resp.Status, resp.Header, resp.Trailer)
+		resp.Status = c.within.redact(resp.Status, resp.Header, resp.Trailer)
 		switch {
-		// Squid's error pages can hold the whole request, login included.
-		case up.hop != nil && (resp.StatusCode == http.StatusProxyAuthRequired || up.hop.login != nil && resp.Header.Get("X-Squid-Error") != ""):
-			return nil, up.hop.refused(up.target, resp.StatusCode)
+		case up.via != nil && up.via.mayQuoteLogin(resp):
+			return nil, up.via.refused(up.target, resp.StatusCode)
 		case resp.StatusCode >= 200, resp.StatusCode == http.StatusSwitchingProtocols:
 			return resp, nil
 		case req.ProtoAtLeast(1, 1):

@@ -16,7 +16,7 @@ import (
 // to its target. Every request in it goes to that target, over TLS.
 type interception struct {
 	target target
-	*swapper
+	*injector
 }
 
 // buffered is a connection of which some may have been read already.
@@ -27,7 +27,7 @@ type buffered struct {
 
 func (b buffered) Read(p []byte) (int, error) { return b.in.Read(p) }
 
-func (c *session) intercept(t target, swap *swapper) {
+func (c *session) intercept(t target, inj *injector) {
 	if _, err := c.client.in.Peek(1); err != nil {
 		return // the tunnel was opened ahead of need
 	}
@@ -44,7 +44,7 @@ func (c *session) intercept(t target, swap *swapper) {
 		c.noteRefusal(t, fmt.Sprintf("a credential is bound to it, so the client must speak HTTP/1 over TLS and trust $SSL_CERT_FILE (%.200v)", err))
 		return
 	}
-	inner := &session{Server: c.Server, ctx: c.ctx, idle: c.idle, within: interception{t, swap}}
+	inner := &session{Server: c.Server, ctx: c.ctx, idle: c.idle, within: interception{t, inj}}
 	inner.client = inner.newPeer(conn)
 	inner.serveHTTP()
 	closeWrite(conn)
@@ -58,7 +58,7 @@ func (i interception) admit(req *http.Request) (target, error) {
 	case req.Method == http.MethodConnect || !strings.HasPrefix(req.RequestURI, "/"):
 		return target{}, refuse(http.StatusBadRequest, "%s %q: send %s a path alone", req.Method, req.RequestURI, i.target)
 	}
-	i.reveal(req.Header)
+	i.inject(req.Header)
 	return i.target, nil
 }
 
@@ -69,11 +69,12 @@ func echoes(req *http.Request) bool {
 
 // openSecure returns a connection to t that has proved to be t.
 func (c *session) openSecure(t target) (*peer, error) {
-	plain, err := c.open(t, c.hops.route(t, false))
+	plain, err := c.open(t, c.proxies.route(t, false))
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(buffered{plain.conn, plain.in}, &tls.Config{ServerName: t.host, RootCAs: c.roots, NextProtos: []string{"http/1.1"}})
+	config := &tls.Config{ServerName: t.host, RootCAs: c.roots, NextProtos: []string{"http/1.1"}}
+	conn := tls.Client(buffered{plain.conn, plain.in}, config)
 	if err := c.handshake(conn, dialTimeout); err != nil {
 		plain.close()
 		return nil, fmt.Errorf("no credential was sent to %s: %w", t, err)

@@ -20,18 +20,19 @@ import (
 // headers, respell paths, and hold bodies in a buffer.
 
 // hopByHop are the headers that speak of one connection alone.
-const hopByHop = "Connection Proxy-Connection Keep-Alive Proxy-Authorization Proxy-Authenticate Proxy-Authentication-Info Transfer-Encoding Upgrade"
+const hopByHop = "Connection Proxy-Connection Keep-Alive Proxy-Authorization Proxy-Authenticate " +
+	"Proxy-Authentication-Info Transfer-Encoding Upgrade"
 
 func tokens(header http.Header, name string) []string {
 	return strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(header[name], " "), ",", " ")))
 }
 
 func endToEnd(header http.Header) http.Header {
-	kept := maps.Clone(header)
+	forwarded := maps.Clone(header)
 	for _, name := range append(tokens(header, "Connection"), strings.Fields(hopByHop)...) {
-		kept.Del(name)
+		forwarded.Del(name)
 	}
-	return kept
+	return forwarded
 }
 
 // upgradeOf returns the protocol that req asks to switch to, if it may.
@@ -40,7 +41,8 @@ func upgradeOf(req *http.Request) string {
 	moreHTTP := func(p string) bool {
 		return strings.HasPrefix(p, "h2") || strings.HasPrefix(p, "http") || strings.HasPrefix(p, "tls")
 	}
-	if !slices.Contains(tokens(req.Header, "Connection"), "upgrade") || slices.ContainsFunc(tokens(req.Header, "Upgrade"), moreHTTP) {
+	if !slices.Contains(tokens(req.Header, "Connection"), "upgrade") ||
+		slices.ContainsFunc(tokens(req.Header, "Upgrade"), moreHTTP) {
 		return ""
 	}
 	return req.Header.Get("Upgrade")
@@ -52,13 +54,14 @@ func (u *upstream) send(req *http.Request, client *peer, upgrade string) error {
 	host, path := strings.TrimSuffix(u.target.String(), ":443"), req.RequestURI
 	if req.URL.IsAbs() {
 		rest := path[len("http://"):]
-		host, path = strings.TrimSuffix(u.target.String(), ":80"), "/"+strings.TrimPrefix(rest[strings.IndexAny(rest+"/", "/?"):], "/")
+		host = strings.TrimSuffix(u.target.String(), ":80")
+		path = "/" + strings.TrimPrefix(rest[strings.IndexAny(rest+"/", "/?"):], "/")
 	}
 
 	header := endToEnd(req.Header)
-	if u.hop != nil {
+	if u.via != nil {
 		path = "http://" + host + path
-		u.hop.authorize(header)
+		u.via.authorize(header)
 	}
 	if upgrade != "" {
 		header.Set("Connection", "Upgrade")
@@ -175,6 +178,6 @@ func (p *peer) copyChunks(dst net.Conn) error {
 		return err
 	}
 	trailer.Del("Host")
-	p.session.within.conceal("", http.Header(trailer))
+	p.session.within.redact("", http.Header(trailer))
 	return cmp.Or(writeHead(out, "0", endToEnd(http.Header(trailer))), out.Flush())
 }

@@ -30,7 +30,7 @@ const (
 	maxHeaderBytes = 64 << 10
 	// headerTimeout bounds the time that a client takes to send one of those.
 	headerTimeout = 30 * time.Second
-	// dialTimeout bounds a lookup, an attempt to connect, and a next hop's greeting.
+	// dialTimeout bounds a lookup, an attempt to connect, and an upstream proxy's greeting.
 	dialTimeout = 30 * time.Second
 	// idleTimeout ends a connection on which nothing has moved either way.
 	// Model APIs may be silent for ten minutes before they answer.
@@ -45,7 +45,7 @@ type Config struct {
 	// Decide, since their clients cannot be told why.
 	Refused func(policy.Request, policy.Decision)
 	// Env is the helper's environment. Its http_proxy, https_proxy, all_proxy
-	// and no_proxy, in either case, name the next hop.
+	// and no_proxy, in either case, name the upstream proxy.
 	Env []string
 	// Credentials are put into requests to their hosts. Env has their values.
 	Credentials []policy.Credential
@@ -57,8 +57,8 @@ type Config struct {
 
 // Server is a proxy for one run.
 type Server struct {
-	config Config
-	hops   hops
+	config  Config
+	proxies upstreamProxies
 	// authority is set if there are credentials.
 	credentials []credential
 	authority   *authority
@@ -75,12 +75,12 @@ type Server struct {
 	listeners []net.Listener
 }
 
-// New returns a Server, or an error if the next hop or a credential in config.Env is unusable.
+// New returns a Server, or an error if the upstream proxy or a credential in config.Env is unusable.
 func New(config Config) (*Server, error) {
 	if config.Decide == nil {
 		return nil, errors.New("the proxy has no policy to enforce: set Decide")
 	}
-	hops, err := parseHops(config.Env)
+	proxies, err := parseUpstreamProxies(config.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func New(config Config) (*Server, error) {
 		}
 	}
 	s := &Server{
-		config: config, hops: hops,
+		config: config, proxies: proxies,
 		clients: make(chan struct{}, maxConnections), splices: make(chan struct{}, maxSplices),
 		headerTimeout: headerTimeout, idleTimeout: idleTimeout, interfaceAddrs: net.InterfaceAddrs,
 	}
@@ -122,7 +122,7 @@ func (s *Server) Serve(l net.Listener) error {
 		switch {
 		case err == nil:
 			s.admit(conn)
-		case errors.As(err, &errno) && (errno.Temporary() || errno == syscall.ENOBUFS || errno == syscall.ENOMEM):
+		case errors.As(err, &errno) && isShortage(errno):
 			time.Sleep(10 * time.Millisecond) // descriptors come back as clients leave
 		case s.ctx.Err() == nil:
 			return fmt.Errorf("the proxy stopped: %w", err)
@@ -165,9 +165,9 @@ type session struct {
 	ctx    context.Context
 	idle   *time.Timer
 	client *peer
-	// kept is the connection that served the last plain request.
-	kept *upstream
-	// within has a swapper if the client speaks inside TLS that ends here.
+	// keepAlive is the connection that served the last plain request.
+	keepAlive *upstream
+	// within has an injector if the client speaks inside TLS that ends here.
 	within interception
 }
 
@@ -187,4 +187,9 @@ func (s *Server) serve(conn net.Conn) {
 		c.serveHTTP()
 	}
 	c.client.hangUp()
+}
+
+// isShortage reports an error of accept(2) that passes by itself.
+func isShortage(errno syscall.Errno) bool {
+	return errno.Temporary() || errno == syscall.ENOBUFS || errno == syscall.ENOMEM
 }

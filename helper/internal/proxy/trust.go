@@ -73,11 +73,11 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 		}
 		added = append(added, v.name+"="+bundles[source])
 	}
-	kept := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return policy.Getenv(added, name) != ""
 	})
-	return append(kept, added...), nil
+	return append(others, added...), nil
 }
 
 func isFile(path string) bool {

@@ -23,12 +23,12 @@ func (c *session) tunnel(t target, reply func(error)) {
 		reply(err)
 		return
 	}
-	if swap := c.swapperFor(t); swap != nil {
+	if inj := c.injectorFor(t); inj != nil {
 		reply(nil)
-		c.intercept(t, swap)
+		c.intercept(t, inj)
 		return
 	}
-	server, err := c.open(t, c.hops.route(t, t.port == 80))
+	server, err := c.open(t, c.proxies.route(t, t.port == 80))
 	reply(err)
 	if err != nil {
 		return

@@ -88,10 +88,10 @@ func TestHalfCloseEitherWay(t *testing.T) {
 	data := make([]byte, 8<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	r, l := scripted(t, setup{allow: []string{"a.test:22"}})
-	for _, swap := range []bool{false, true} {
+	for _, inj := range []bool{false, true} {
 		first := r.send(connect("a.test:22") + "early").expect(established)
 		second := accept(t, l).expect("early")
-		if swap {
+		if inj {
 			first, second = second, first
 		}
 		for _, ends := range [][2]*wire{{first, second}, {second, first}} {

@@ -21,9 +21,9 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// hop is a proxy that the user's own environment names. The user chose it, so
+// upstreamProxy is a proxy that the user's own environment names. The user chose it, so
 // its address is not judged.
-type hop struct {
+type upstreamProxy struct {
 	target
 	socks, tls bool
 	login      *url.Userinfo
@@ -31,12 +31,12 @@ type hop struct {
 	roots *x509.CertPool
 }
 
-type hops struct {
-	http, https *hop
+type upstreamProxies struct {
+	http, https *upstreamProxy
 	noProxy     []string
 }
 
-func parseHops(env []string) (hops, error) {
+func parseUpstreamProxies(env []string) (upstreamProxies, error) {
 	setting := func(names ...string) (name, value string) {
 		for _, lower := range names {
 			for _, name := range []string{lower, strings.ToUpper(lower)} {
@@ -48,16 +48,16 @@ func parseHops(env []string) (hops, error) {
 		return "", ""
 	}
 	_, list := setting("no_proxy")
-	h := hops{noProxy: strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))}
+	u := upstreamProxies{noProxy: strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))}
 	var err error
-	if h.http, err = parseHop(setting("http_proxy", "all_proxy")); err == nil {
-		h.https, err = parseHop(setting("https_proxy", "all_proxy"))
+	if u.http, err = parseUpstreamProxy(setting("http_proxy", "all_proxy")); err == nil {
+		u.https, err = parseUpstreamProxy(setting("https_proxy", "all_proxy"))
 	}
-	return h, err
+	return u, err
 }
 
-// parseHop quotes no part of a value: in a malformed one, any may be the password.
-func parseHop(name, value string) (*hop, error) {
+// parseUpstreamProxy quotes no part of a value: in a malformed one, any may be the password.
+func parseUpstreamProxy(name, value string) (*upstreamProxy, error) {
 	if value == "" {
 		return nil, nil
 	}
@@ -67,38 +67,38 @@ func parseHop(name, value string) (*hop, error) {
 	if !strings.Contains(value, "://") {
 		value = "http://" + value
 	}
-	u, err := url.Parse(value)
-	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	parsed, err := url.Parse(value)
+	if err != nil || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
 		return nil, unusable("it is not a URL")
 	}
-	h, port := &hop{login: u.User}, "80"
-	switch u.Scheme {
+	u, port := &upstreamProxy{login: parsed.User}, "80"
+	switch parsed.Scheme {
 	case "http":
 	case "https":
-		h.tls, port = true, "443"
+		u.tls, port = true, "443"
 	case "socks5", "socks5h", "socks":
-		h.socks, port = true, "1080"
+		u.socks, port = true, "1080"
 	default:
 		return nil, unusable("its scheme is not http, https or socks5")
 	}
-	if h.target, err = parseTarget(u.Hostname(), cmp.Or(u.Port(), port)); err != nil {
+	if u.target, err = parseTarget(parsed.Hostname(), cmp.Or(parsed.Port(), port)); err != nil {
 		return nil, unusable("its host or port is not valid")
 	}
-	return h, nil
+	return u, nil
 }
 
-// route returns the hop that leads to t, or nil if t is reached directly.
-func (h hops) route(t target, plain bool) *hop {
+// route returns the upstream proxy that leads to t, or nil if t is reached directly.
+func (u upstreamProxies) route(t target, plain bool) *upstreamProxy {
 	switch addr := t.addr(); {
-	// At the hop these would mean the hop's own machine, unchecked.
+	// There these would mean that proxy's own machine, unchecked.
 	case addr.IsLoopback(), addr.IsUnspecified(), under(t.host, "localhost"), under(t.host, "localhost.localdomain"):
 		return nil
-	case slices.ContainsFunc(h.noProxy, t.excludedBy):
+	case slices.ContainsFunc(u.noProxy, t.excludedBy):
 		return nil
 	case plain:
-		return h.http
+		return u.http
 	}
-	return h.https
+	return u.https
 }
 
 // excludedBy reads an entry of no_proxy as curl does, and a port as Go does.
@@ -115,46 +115,53 @@ func (t target) excludedBy(entry string) bool {
 
 func under(host, domain string) bool { return strings.HasSuffix("."+host, "."+domain) }
 
-// authorize adds the hop's login to a request that is addressed to it.
-func (h *hop) authorize(header http.Header) {
-	if h.login != nil {
-		password, _ := h.login.Password()
-		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(h.login.Username()+":"+password)))
+// authorize adds the upstream proxy's login to a request that is addressed to it.
+func (u *upstreamProxy) authorize(header http.Header) {
+	if u.login != nil {
+		password, _ := u.login.Password()
+		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.login.Username()+":"+password)))
 	}
 }
 
-// refused stands in for the hop's own answer, which may quote the login.
-func (h *hop) refused(t target, status int) error {
-	return refuse(http.StatusBadGateway, "the next proxy, %s, answered %d %s for %s", h.target, status, http.StatusText(status), t)
+// mayQuoteLogin reports an answer of the upstream proxy's own that the client must not see.
+func (u *upstreamProxy) mayQuoteLogin(resp *http.Response) bool {
+	// Squid's error pages can hold the whole request, login included.
+	squidError := u.login != nil && resp.Header.Get("X-Squid-Error") != ""
+	return resp.StatusCode == http.StatusProxyAuthRequired || squidError
 }
 
-func (c *session) dialHop(h *hop) (*peer, error) {
+// refused stands in for the upstream proxy's own answer, which may quote the login.
+func (u *upstreamProxy) refused(t target, status int) error {
+	return refuse(http.StatusBadGateway, "the next proxy, %s, answered %d %s for %s", u.target, status, http.StatusText(status), t)
+}
+
+func (c *session) dialProxy(u *upstreamProxy) (*peer, error) {
 	var conn net.Conn
-	addrs, err := c.resolve(h.target)
+	addrs, err := c.resolve(u.target)
 	if err == nil {
-		conn, err = c.dialAny(addrs, h.port)
+		conn, err = c.dialAny(addrs, u.port)
 	}
-	if err == nil && h.tls {
-		secure := tls.Client(conn, &tls.Config{ServerName: h.host, RootCAs: h.roots})
+	if err == nil && u.tls {
+		secure := tls.Client(conn, &tls.Config{ServerName: u.host, RootCAs: u.roots})
 		if err = c.handshake(secure, dialTimeout); err != nil {
 			shut(conn)
 		}
 		conn = secure
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the next proxy, %s: %w", h.target, err)
+		return nil, fmt.Errorf("cannot reach the next proxy, %s: %w", u.target, err)
 	}
 	return c.newPeer(conn), nil
 }
 
-func (c *session) tunnelVia(h *hop, t target) (*peer, error) {
-	p, err := c.dialHop(h)
+func (c *session) tunnelVia(u *upstreamProxy, t target) (*peer, error) {
+	p, err := c.dialProxy(u)
 	if err != nil {
 		return nil, err
 	}
-	greet := h.greetHTTP
-	if h.socks {
-		greet = h.greetSOCKS
+	greet := u.greetHTTP
+	if u.socks {
+		greet = u.greetSOCKS
 	}
 	if err := greet(p, t); err != nil {
 		p.close()
@@ -163,30 +170,30 @@ func (c *session) tunnelVia(h *hop, t target) (*peer, error) {
 	return p, nil
 }
 
-func (h *hop) greetHTTP(p *peer, t target) error {
+func (u *upstreamProxy) greetHTTP(p *peer, t target) error {
 	header := http.Header{}
-	h.authorize(header)
+	u.authorize(header)
 	if err := writeHead(p.conn, fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s", t), header); err != nil {
-		return fmt.Errorf("the next proxy, %s, hung up: %w", h.target, err)
+		return fmt.Errorf("the next proxy, %s, hung up: %w", u.target, err)
 	}
 	resp, err := readResponse(p, dialTimeout, &http.Request{Method: http.MethodConnect})
 	if err != nil {
-		return fmt.Errorf("the next proxy, %s: %w", h.target, err)
+		return fmt.Errorf("the next proxy, %s: %w", u.target, err)
 	}
 	if resp.StatusCode/100 != 2 {
-		return h.refused(t, resp.StatusCode)
+		return u.refused(t, resp.StatusCode)
 	}
 	return nil
 }
 
-func (h *hop) greetSOCKS(p *peer, t target) error {
+func (u *upstreamProxy) greetSOCKS(p *peer, t target) error {
 	var auth *xproxy.Auth
-	if h.login != nil {
-		auth = &xproxy.Auth{User: h.login.Username()}
-		auth.Password, _ = h.login.Password()
+	if u.login != nil {
+		auth = &xproxy.Auth{User: u.login.Username()}
+		auth.Password, _ = u.login.Password()
 	}
 	defer time.AfterFunc(dialTimeout, p.close).Stop()
-	dialer, err := xproxy.SOCKS5("tcp", h.String(), auth, dialed{p.conn})
+	dialer, err := xproxy.SOCKS5("tcp", u.String(), auth, dialed{p.conn})
 	if err == nil {
 		_, err = dialer.Dial("tcp", t.String())
 	}
@@ -199,7 +206,7 @@ type dialed struct{ conn net.Conn }
 func (d dialed) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
 
 // readResponse reads the head of a response. Its errors do not quote what came,
-// which could be an echo of the hop's login.
+// which could be an echo of the upstream proxy's login.
 func readResponse(p *peer, timeout time.Duration, req *http.Request) (*http.Response, error) {
 	resp, err := readHead(p, timeout, func(in *bufio.Reader) (*http.Response, error) { return http.ReadResponse(in, req) })
 	if _, ok := errors.AsType[net.Error](err); ok || errors.Is(err, errHeadTooLong) {

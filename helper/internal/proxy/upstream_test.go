@@ -12,27 +12,27 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-const hopLogin = "Proxy-Authorization: Basic dTpwQHNz\r\n" // u:p@ss
+const upstreamLogin = "Proxy-Authorization: Basic dTpwQHNz\r\n" // u:p@ss
 
-func withHop() setup {
+func withUpstream() setup {
 	return setup{env: []string{"http_proxy=u:p%40ss@10.0.0.1:3128", "HTTPS_PROXY=http://u:p%40ss@10.0.0.2:3128/"}}
 }
 
-func TestHopResolvesAndGetsTheLogin(t *testing.T) {
-	r, l := scripted(t, withHop())
+func TestUpstreamResolvesAndGetsTheLogin(t *testing.T) {
+	r, l := scripted(t, withUpstream())
 	client := r.send(crlf("GET http://a.test/x HTTP/1.1\nHost: b.test\nProxy-Authorization: mine\n\n"))
-	accept(t, l).expect("GET http://a.test/x HTTP/1.1\r\nHost: a.test\r\n" + hopLogin + "\r\n").send(noContent)
+	accept(t, l).expect("GET http://a.test/x HTTP/1.1\r\nHost: a.test\r\n" + upstreamLogin + "\r\n").send(noContent)
 	client.expect(noContent).send(get("http://b.test/")).response(403)
 
 	for name, passes := range map[string]bool{"a.test": true, "b.test": false} {
 		hello := helloFor(t, name)
 		client = r.send(connect("a.test:443") + hello)
-		hop := accept(t, l).expect("CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n" + hopLogin + "\r\n").send(established + "early")
+		next := accept(t, l).expect("CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n" + upstreamLogin + "\r\n").send(established + "early")
 		if client.expect(established); passes {
-			hop.expect(hello)
+			next.expect(hello)
 			client.expect("early")
 		} else {
-			hop.expectEnd()
+			next.expectEnd()
 		}
 	}
 	r.send(connect("b.test:443")).response(403)
@@ -40,20 +40,20 @@ func TestHopResolvesAndGetsTheLogin(t *testing.T) {
 	r.saw("dialed", "10.0.0.1:3128", "10.0.0.2:3128", "10.0.0.2:3128")
 }
 
-func TestUpgradeTunnelsThroughHop(t *testing.T) {
-	r, l := scripted(t, withHop())
+func TestUpgradeTunnelsThroughUpstream(t *testing.T) {
+	r, l := scripted(t, withUpstream())
 	client := r.send("GET http://a.test/ HTTP/1.1\r\n" + upgradeHeaders)
-	accept(t, l).expect("CONNECT a.test:80 HTTP/1.1\r\nHost: a.test:80\r\n" + hopLogin + "\r\n").send(established).
+	accept(t, l).expect("CONNECT a.test:80 HTTP/1.1\r\nHost: a.test:80\r\n" + upstreamLogin + "\r\n").send(established).
 		expect("GET / HTTP/1.1\r\nHost: a.test\r\n" + upgradeHeaders).send(switched)
 	client.expect(switched)
 }
 
-func TestHopsLoginStaysOutside(t *testing.T) {
-	r, l := scripted(t, withHop())
+func TestUpstreamsLoginStaysOutside(t *testing.T) {
+	r, l := scripted(t, withUpstream())
 	for _, request := range []string{get("http://a.test/"), connect("a.test:443")} {
 		for _, head := range []string{"HTTP/1.1 407 dTpwQHNz\r\n\r\n", "HTTP/1.1 503 x\r\nX-Squid-Error: x\r\n\r\n", "x dTpwQHNz\r\n"} {
 			client := r.send(request)
-			accept(t, l).send(head + hopLogin)
+			accept(t, l).send(head + upstreamLogin)
 			if got := client.rest(); !strings.HasPrefix(got, "HTTP/1.1 502") || strings.Contains(got, "dTpw") || strings.Contains(got, "p@ss") {
 				t.Errorf("after %q the client got %q", head, got)
 			}
@@ -64,7 +64,7 @@ func TestHopsLoginStaysOutside(t *testing.T) {
 	accept(t, l).expectEnd()
 }
 
-func TestSOCKSHop(t *testing.T) {
+func TestSOCKSUpstream(t *testing.T) {
 	r, l := scripted(t, setup{env: []string{"all_proxy=socks5://u:p@10.0.0.1"}})
 	client := r.send(get("http://a.test/"))
 	accept(t, l).expect("\x05\x02\x00\x02").send("\x05\x02").expect("\x01\x01u\x01p").send("\x01\x00").
@@ -74,23 +74,23 @@ func TestSOCKSHop(t *testing.T) {
 	r.saw("dialed", "10.0.0.1:1080")
 }
 
-func TestTLSHopIsVerified(t *testing.T) {
-	hop := httptest.NewUnstartedServer(http.HandlerFunc(sayHost))
-	hop.Config.ErrorLog = log.New(io.Discard, "", 0)
-	hop.StartTLS()
-	defer hop.Close()
+func TestTLSUpstreamIsVerified(t *testing.T) {
+	next := httptest.NewUnstartedServer(http.HandlerFunc(sayHost))
+	next.Config.ErrorLog = log.New(io.Discard, "", 0)
+	next.StartTLS()
+	defer next.Close()
 	trusted := x509.NewCertPool()
-	trusted.AddCert(hop.Certificate())
+	trusted.AddCert(next.Certificate())
 	for roots, status := range map[*x509.CertPool]int{trusted: 200, x509.NewCertPool(): 502} {
 		start(t, setup{
-			allow: []string{"a.test"}, env: []string{"http_proxy=https://example.com"}, origin: hop.Listener.Addr().String(),
-			adjust: func(s *Server) { s.hops.http.roots = roots },
+			allow: []string{"a.test"}, env: []string{"http_proxy=https://example.com"}, origin: next.Listener.Addr().String(),
+			adjust: func(s *Server) { s.proxies.http.roots = roots },
 		}).send(get("http://a.test/")).response(status)
 	}
 }
 
-func TestHopIsNoWayAroundAddressChecks(t *testing.T) {
-	s := withHop()
+func TestUpstreamIsNoWayAroundAddressChecks(t *testing.T) {
+	s := withUpstream()
 	s.env = append(s.env, "no_proxy=a.test")
 	s.allow, s.dns = []string{"a.test", "localhost"}, map[string]string{"a.test": "10.0.0.9", "localhost": "127.0.0.1"}
 	r, _ := scripted(t, s)
@@ -111,7 +111,7 @@ func TestRoute(t *testing.T) {
 		{"10.0.0.0/8", "10.1.1.1", true}, {"10.0.0.0/8", "a.test", false}, {"1.1", "10.1.1.1", false},
 		{"[fd00::1]", "fd00::1", true}, {",.,", "a.test", false},
 	} {
-		h, err := parseHops([]string{"https_proxy=hop.test:1", "NO_PROXY=" + c.noProxy})
+		h, err := parseUpstreamProxies([]string{"https_proxy=hop.test:1", "NO_PROXY=" + c.noProxy})
 		must(t, err)
 		if direct := h.route(target{c.host, 443}, false) == nil; direct != c.direct {
 			t.Errorf("no_proxy=%s: %s is direct: %v", c.noProxy, c.host, direct)
@@ -119,7 +119,7 @@ func TestRoute(t *testing.T) {
 	}
 }
 
-func TestUnusableHop(t *testing.T) {
+func TestUnusableUpstream(t *testing.T) {
 	for _, value := range []string{
 		"ftp://u:hunter2@h", "http://u:hunter2%zz@h", "http://u:hunter2/x@h", "http://u:12#hunter2@h",
 		"http://u:hunter2@", "http://u:hunter2@h:99999", "u:hunter2", "hunter2://h",

@@ -38,7 +38,9 @@ func (f *Family) Update(listing []Process) []int {
 			_, child := born[p.Parent]
 			_, led := born[p.Group]
 			when, known := f.born[p.ID]
-			if !seen && (known && when == p.Born || child || led || f.group != 0 && p.Group == f.group && p.ID != f.group) {
+			member := known && when == p.Born
+			inOwnGroup := f.group != 0 && p.Group == f.group && p.ID != f.group
+			if belongs := member || child || led || inOwnGroup; belongs && !seen {
 				born[p.ID], members, grown = p.Born, append(members, p.ID), true
 			}
 		}
