@@ -236,6 +236,9 @@ func TestCallerIsHeldWhereASecondTryWouldDoHarm(t *testing.T) {
 		{nr: unix.SYS_TRUNCATE, err: unix.EFBIG, raises: true, held: true},
 	} {
 		r, done := waiting(t, each.nr), make(chan bool)
+		r.caller.Woken = true // by an earlier call
+		r.cancel()
+		r.receive()
 		r.reply.dummyFD, r.broker.config.Kernel.DropsAnswers = r.caller.Proc.Dir, true
 		spy := trapped(t, unix.SYS_IOCTL, func() {
 			r.reply.serveKillable(func() (int, error) {

@@ -222,7 +222,10 @@ var processCalls = []handler[*processHandler]{
 	{"ioctl", once, func(h *processHandler, a *args) (int, error) {
 		return h.ioctl(a.intArg(0), uint32(a[1]))
 	}},
-	{"prlimit64 sched_setaffinity sched_setscheduler sched_setparam sched_setattr", once, func(h *processHandler, a *args) (int, error) {
+	{"prlimit64 sched_setaffinity", once, func(h *processHandler, a *args) (int, error) {
+		return 0, h.continueInside(a.intArg(0))
+	}},
+	{"sched_setscheduler sched_setparam sched_setattr", once, func(h *processHandler, a *args) (int, error) {
 		return 0, h.continueInside(a.intArg(0))
 	}},
 	{"setpriority ioprio_set", once, func(h *processHandler, a *args) (int, error) {

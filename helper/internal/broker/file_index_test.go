@@ -94,7 +94,7 @@ func TestOnlyAFileIsCopiedToTheIndex(t *testing.T) {
 	r, lock, index := repository(t, "secret")
 	check(t, os.Symlink(lock, lock+".link"), os.Mkdir(lock+".dir", 0o755), unix.Mkfifo(lock+".fifo", 0o644))
 	want(t, "a link", r.move(lock+".link", index, 0), unix.ELOOP)
-	want(t, "a folder", errnoOf(r.move(lock+".dir", index, 0)), unix.EACCES)
+	want(t, "a directory", errnoOf(r.move(lock+".dir", index, 0)), unix.EACCES)
 	want(t, "the index", content(index), "old")
 	want(t, "a FIFO", errnoOf(r.move(lock+".fifo", index, 0)), unix.EACCES)
 	// The command can keep one open for writing, and never write.

@@ -38,7 +38,7 @@ type sandbox struct {
 	streams   []landlock.Stream
 	proxyPort uint16
 	memory    sharedMemory
-	// inner is set for an inner sbx's.
+	// inner is set if this is the sandbox of an inner sbx.
 	inner *inner
 }
 

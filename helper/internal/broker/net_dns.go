@@ -4,12 +4,12 @@ package broker
 
 import (
 	"context"
-	"encoding/binary"
 	"net/netip"
 	"os"
 	"strings"
 	"time"
 
+	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/policy"
@@ -98,19 +98,16 @@ func peek(socket *os.File) []byte {
 
 // askedHost returns the name in a DNS query for an address.
 func askedHost(query []byte) (string, bool) {
-	const headerSize, typeA, typeAAAA = 12, 1, 28
-	var labels []string
-	rest := query[min(headerSize, len(query)):]
-	for len(rest) > 0 && rest[0] != 0 && int(rest[0]) < len(rest) {
-		end := 1 + int(rest[0])
-		labels, rest = append(labels, string(rest[1:end])), rest[end:]
-	}
-	if len(rest) < 3 || rest[0] != 0 {
+	var p dnsmessage.Parser
+	if _, err := p.Start(query); err != nil {
 		return "", false
 	}
-	host, err := policy.ParseHost(strings.Join(labels, "."))
-	kind := binary.BigEndian.Uint16(rest[1:])
-	return host, err == nil && (kind == typeA || kind == typeAAAA)
+	q, err := p.Question()
+	if err != nil || (q.Type != dnsmessage.TypeA && q.Type != dnsmessage.TypeAAAA) {
+		return "", false
+	}
+	host, err := policy.ParseHost(strings.TrimSuffix(q.Name.String(), "."))
+	return host, err == nil
 }
 
 // isOwnName reports the machine's name, which many programs look up and do well without.

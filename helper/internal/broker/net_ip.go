@@ -73,7 +73,8 @@ func (h *socketHandler) openNetwork() bool {
 
 // mutesUDP is true also where the broker cannot make the sends that would need watching.
 func (h *socketHandler) mutesUDP() bool {
-	return h.features&seccomp.TrapSends == 0 || !h.judge.decide(policy.Request{Op: policy.SendUDP, Addr: netip.IPv6Loopback()}).Allowed
+	toLoopback := policy.Request{Op: policy.SendUDP, Addr: netip.IPv6Loopback()}
+	return h.features&seccomp.TrapSends == 0 || !h.judge.decide(toLoopback).Allowed
 }
 
 // confineIP pins a socket to loopback, which takes a capability to undo. Even a
@@ -173,7 +174,8 @@ func (h *socketHandler) listenIP(s socket, backlog int) error {
 		return err
 	}
 	at, ok := name.ip()
-	if bound := ok && at.Port() != 0; bound && s.kind == unix.SOCK_STREAM && h.sharesWithOutside(at, h.judge.layer.innermost()) {
+	hasTCPPort := ok && at.Port() != 0 && s.kind == unix.SOCK_STREAM
+	if hasTCPPort && h.sharesWithOutside(at, h.judge.layer.innermost()) {
 		return unix.EADDRINUSE
 	}
 	if err := unix.Listen(s.fd, backlog); err != nil {

@@ -38,7 +38,8 @@ func (t *Thread) CheckFDLimit(n int) error {
 			return nil
 		}
 	}
-	dir, err := t.Hold(unix.Openat(t.Proc.Dir, strconv.Itoa(int(t.TID))+"/fd", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0))
+	fds := strconv.Itoa(int(t.TID)) + "/fd"
+	dir, err := t.Hold(unix.Openat(t.Proc.Dir, fds, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0))
 	if err != nil {
 		return nil //nolint:nilerr // AddFD has the last word
 	}
