@@ -31,7 +31,7 @@ linters:
         source: '^\s*defer .*\bClose\('
       # Assembly reads it.
       - linters: [unused]
-        path: helper/internal/inbox/
+        path: helper/internal/signals/
         text: var pipeEnd
       # A device number is written major<<8 | minor, even where minor is 0.
       - linters: [staticcheck]

@@ -1,9 +1,12 @@
 // Package helper applies a policy, starts the command under it, and supervises
 // it until no process of it is left.
 //
+// [Run] is the one way in: the command line, --json, sbx learn, the stand-ins,
+// the library, sessions and the server all end there, some by way of [Main].
+//
 // The helper is a whole process: it takes over signals, children, the umask and
-// the working folder. Programs reach it through package transform, and run it
-// once, as the last thing that they do.
+// the working directory. Programs reach it through package transform, and run it
+// once, as the last thing that they do. It has no compatibility promise.
 package helper
 
 import (
@@ -13,131 +16,125 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
-	"runtime"
 	"slices"
 
+	"github.com/sbx/sbx/helper/explain"
 	"github.com/sbx/sbx/helper/internal/audit"
-	"github.com/sbx/sbx/helper/internal/report"
+	"github.com/sbx/sbx/helper/internal/prompt"
+	"github.com/sbx/sbx/helper/internal/setup"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/pattern"
+	"github.com/sbx/sbx/policy/realpath"
 )
 
-// BusyboxEntry is in the environment of a program that has started itself as
-// the helper. The command does not get it.
-const BusyboxEntry = BusyboxVariable + "=1"
+// Job is one command to run.
+type Job struct {
+	Policy policy.Policy
+	// Workspace, if relative, is taken from the current directory.
+	Workspace string
+	Argv      []string
+	// Env is the helper's environment, with the values that the policy sets.
+	Env []string
+	// Stdout and Stderr, if set, get the command's output in place of this process's streams.
+	Stdout, Stderr io.Writer
+	// ExplainAll has denied reads seen too, and every denial explained whether the command fails or not.
+	ExplainAll bool
 
-// BusyboxVariable is the name in BusyboxEntry.
-const BusyboxVariable = "SBX_BUSYBOX"
-
-// job is one command to run.
-type job struct {
-	policy    policy.Policy
-	workspace string
-	argv, env []string
-	outcomeFD string
-	// dir is where the command starts. The broker moves the helper away from it.
-	dir string
-	// learning has every denial explained.
-	learning bool
-	askFD    string
-	// people is nil unless the policy asks questions.
-	people *people
-	// log is nil unless the run is audited.
-	log     *audit.Log
-	logPath string
-	// standing is set in a Standby, to its Crew's scratch folder or "-".
-	standing string
-	ahead    ahead
-	shared
+	// questions, if set, leads to the host program that answers them.
+	questions *os.File
+	shared    protocol.Shared
 }
 
 // Main runs the helper's command line, without the program's name, and returns
 // the exit status. It prints nothing if the command succeeds.
 func Main(args, env []string) int {
-	j, err := parseArgs(args)
-	var channel *os.File
-	if j.outcomeFD != "" {
-		var failed error
-		channel, failed = openChannel(j.outcomeFD)
-		err = cmp.Or(failed, err)
-	}
-	var outcome Outcome
-	if err == nil && channel != nil && j.standing != "" {
-		outcome = j.standBy(channel, env)
+	in, parseErr := protocol.Parse(args)
+	channel, channelErr := in.OutcomeChannel()
+	questions, askErr := in.AskChannel()
+	j := Job{Policy: in.Policy, Workspace: in.Workspace, Argv: in.Argv, Env: env, questions: questions}
+	var outcome protocol.Outcome
+	if err := cmp.Or(channelErr, parseErr, askErr); err != nil {
+		outcome = protocol.Refused(err)
+	} else if channel != nil && in.StandBy != "" {
+		outcome = standBy(channel, j, in.StandBy)
 	} else {
-		outcome = j.enter(env, err)
+		outcome = Run(j)
 	}
 	if channel == nil || json.NewEncoder(channel).Encode(outcome) != nil {
-		outcome.Print(os.Stderr)
+		explain.Print(os.Stderr, outcome)
 	}
 	return outcome.ExitCode
 }
 
-// Enter is Main for a caller that holds the policy and wants the outcome: it
-// prints nothing. The calling process becomes the helper, so it can do so once.
-func Enter(p policy.Policy, workspace string, argv, env []string) Outcome {
-	workspace, err := Absolute(workspace)
-	j := job{policy: p.WithoutValues(), workspace: workspace, argv: argv}
-	return j.enter(env, err)
-}
-
-// enter runs the job, unless reading it has failed with err.
-func (j *job) enter(env []string, err error) Outcome {
-	if err != nil {
-		return refused(err)
-	}
+// Run runs a job, and prints nothing but its questions.
+func Run(j Job) protocol.Outcome {
 	// Whoever can start a setuid host could otherwise run anything as its owner.
 	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
-		return refused(errors.New("sbx must not run setuid or setgid: remove those bits from its binary"))
+		return protocol.Refused(errors.New("sbx must not run setuid or setgid: remove those bits from its binary"))
 	}
-	j.dir, _ = Absolute(".") // only hints use it
-	j.env = withoutBusybox(env)
-	return j.logged(func() Outcome {
-		if err := j.mayRun(j.argv[0]); err != nil {
-			return refused(err)
+	var err error
+	if j.Workspace, err = realpath.Absolute(j.Workspace); err != nil {
+		return protocol.Refused(err)
+	}
+	// It is never nil, which os/exec would take for this process's environment.
+	j.Env = slices.DeleteFunc(append([]string{}, j.Env...), func(entry string) bool { return entry == protocol.BusyboxEntry })
+	j.Policy = j.Policy.WithoutValues()
+	log, err := j.context().OpenAudit(j.Policy, j.Argv, j.shared.Set)
+	if err != nil {
+		return protocol.Refused(err)
+	}
+	// A run that sbx goes on to refuse is logged too.
+	return log.Finish(runLogged(j, log))
+}
+
+func (j Job) context() setup.Context { return setup.Context{Workspace: j.Workspace, Env: j.Env} }
+
+// observers are those who hear of a run. Each is nil unless the policy calls for it.
+type observers struct {
+	log       *audit.Log
+	approvers *prompt.Approvers
+}
+
+func runLogged(j Job, log *audit.Log) protocol.Outcome {
+	p, to := &j.Policy, observers{log: log}
+	// The floor denies a read without a word, and cannot allow one that is approved later.
+	logsReads, asksAboutFiles := log != nil && setup.HasBroker(*p), p.Ask && p.Confines()
+	p.ReportReads = p.ReportReads || j.ExplainAll || logsReads || asksAboutFiles
+	if err := checkDenyCommand(*p, j.Argv[0], j.Argv, log); err != nil {
+		return protocol.Refused(err)
+	}
+	stderr, restore, err := redirect(j.Stdout, j.Stderr)
+	if err != nil {
+		return protocol.Refused(fmt.Errorf("capture the output: %w", err))
+	}
+	defer restore()
+	if j.questions != nil || p.Ask || len(p.AskCommands) > 0 {
+		to.approvers = prompt.NewApprovers(j.questions, stderr, p.AskTimeout)
+		defer to.approvers.Close()
+		if err := to.approvers.ApproveCommand(p.AskCommands, j.Argv, log); err != nil {
+			return protocol.Refused(err)
 		}
-		return j.asking(func() Outcome { return j.withServices(j.run) })
-	})
+	}
+	if len(p.Services) > 0 {
+		return executeWithServices(j, to)
+	}
+	return execute(j, to)
 }
 
-// withoutBusybox is never nil, which os/exec would take for this process's environment.
-func withoutBusybox(env []string) []string {
-	return slices.DeleteFunc(append([]string{}, env...), func(entry string) bool { return entry == BusyboxEntry })
-}
-
-// mayRun applies deny_command to the command, under one of its program's names.
-func (j *job) mayRun(program string) error {
-	q := j.execution(program)
-	pattern, denied := policy.MatchCommand(j.policy.DenyCommands, q.Command)
+// checkDenyCommand applies deny_command to argv, under one of its program's names.
+func checkDenyCommand(p policy.Policy, program string, argv []string, log *audit.Log) error {
+	q := policy.Execution(program, argv[1:])
+	matched, denied := pattern.MatchCommand(p.DenyCommands, q.Command)
 	way := "remove that from the config to allow it"
 	// Only the broker sees what the command goes on to start.
-	if !denied && (runtime.GOOS != "linux" || !j.policy.Confines()) {
-		pattern, denied = policy.MatchCommandLine(j.policy.DenyCommands, j.argv)
+	if !denied && !setup.HasBroker(p) {
+		matched, denied = pattern.MatchCommandLine(p.DenyCommands, argv)
 		way = "leave that command out of the arguments, even where it is only quoted"
 	}
 	if !denied {
 		return nil
 	}
-	d := policy.Decision{Why: "deny_command has " + pattern}
-	return cmp.Or(j.log.Denied(q, d), fmt.Errorf("denied run %s: %s: %s", j.argv[0], d.Why, way))
-}
-
-// execution is the act of starting the command, under one of its program's names.
-func (j *job) execution(program string) policy.Request {
-	return policy.Request{Op: policy.Execute, Command: policy.CommandText(program, j.argv[1:])}
-}
-
-// tempFolders are where a scratch folder may go: in the workspace only as a last resort.
-func (j *job) tempFolders() []string {
-	temps := []string{"/tmp", "/var/tmp", "/dev/shm"}
-	if dir := policy.Getenv(j.env, "TMPDIR"); path.IsAbs(dir) {
-		temps = slices.Insert(temps, 0, path.Clean(dir))
-	}
-	outside := slices.DeleteFunc(slices.Clone(temps), func(dir string) bool { return policy.Within(dir, j.workspace) })
-	return append(outside, temps...)
-}
-
-// Say prints one line in sbx's voice. Whatever it quotes stays text.
-func Say(w io.Writer, line string) {
-	_, _ = fmt.Fprintln(w, "sbx:", report.Printable(line)) // there is nowhere else to report to
+	d := policy.Decision{Why: policy.ByDenyCommand.With(matched)}
+	return cmp.Or(log.Denied(q, d), fmt.Errorf("denied run %s: %s: %s", argv[0], d.Why, way))
 }

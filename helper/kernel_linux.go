@@ -24,7 +24,7 @@ type kernel struct {
 
 func probeKernel() (k kernel, err error) {
 	if k.outer = broker.FindOuter(); k.outer != nil {
-		k.abi, k.NoBorrowing = k.outer.ABI, k.outer.Features&seccomp.NoBorrowing != 0
+		k.abi, k.NoPidfdGetfd = k.outer.ABI, k.outer.Features&seccomp.NoPidfdGetfd != 0
 		return k, nil
 	}
 	if k.abi, err = landlock.ABI(); err != nil {
@@ -33,11 +33,10 @@ func probeKernel() (k kernel, err error) {
 	// With known flags the kernel goes on to the filter, and finds no address.
 	flags := uintptr(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, 0)
-	k.Interrupts = errno == unix.EINVAL
-	// The kernel's mend, commit cce436aafc2a, cannot be asked for, but ABI 8 came after it.
-	k.DropsAnswers = k.abi < 8
+	k.NoWaitKillable = errno == unix.EINVAL
+	k.MayLoseReply = k.abi < landlock.ABIReliableReplies
 	_, err = unix.PidfdGetfd(-1, 0, 0)
-	k.NoBorrowing = err != unix.EBADF
+	k.NoPidfdGetfd = err != unix.EBADF
 	if fd, err := unix.PidfdOpen(unix.Getpid(), unix.PIDFD_THREAD); err == nil {
 		k.ThreadPidfds = true
 		_ = unix.Close(fd)

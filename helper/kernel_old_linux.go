@@ -2,7 +2,11 @@
 
 package helper
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/sbx/sbx/landlock"
+)
 
 // oldABI is set by the linker, in a build that tests make to imitate an older
 // kernel. A released binary has none of this.
@@ -15,9 +19,9 @@ func capKernel(k kernel) kernel {
 		panic("a build with the tag oldkernel needs -X helper.oldABI=N")
 	}
 	k.abi = min(k.abi, abi)
-	k.Interrupts = k.Interrupts || abi < 2      // 5.19
-	k.DropsAnswers = k.abi < 8                  // 7.0
-	k.WakesInPlace = abi >= 4                   // 6.6
-	k.ThreadPidfds = k.ThreadPidfds && abi >= 5 // 6.9
+	k.NoWaitKillable = k.NoWaitKillable || abi < landlock.ABIWaitKillable
+	k.MayLoseReply = k.abi < landlock.ABIReliableReplies
+	k.WakesInPlace = abi >= landlock.ABISyncWakeUp
+	k.ThreadPidfds = k.ThreadPidfds && abi >= landlock.ABIThreadPidfds
 	return k
 }

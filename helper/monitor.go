@@ -4,11 +4,14 @@ package helper
 
 import (
 	"context"
+	"os"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/helper/explain"
 	"github.com/sbx/sbx/helper/internal/audit"
-	"github.com/sbx/sbx/helper/internal/report"
+	"github.com/sbx/sbx/helper/internal/prompt"
+	"github.com/sbx/sbx/helper/internal/supervise"
 	"github.com/sbx/sbx/policy"
 )
 
@@ -16,20 +19,34 @@ import (
 // safe for concurrent use.
 type monitor struct {
 	policy  *policy.Resolved
-	denials report.Log
+	denials explain.Log
 	// log is nil unless the run is audited. fail ends the run.
 	log  *audit.Log
 	fail func(error)
-	// asker is nil unless denials are put to a person.
-	asker *asker
+	// prompter is nil unless denials are put to a person.
+	prompter *prompt.Prompter
 	// serves, if set, reports a connection that only one of the run's services can get.
 	serves func(policy.Request) bool
+}
+
+func newMonitor(j Job, r *policy.Resolved, to observers, s *supervise.Supervisor) *monitor {
+	m := &monitor{policy: r, log: to.log, fail: s.Fail}
+	if r.Policy.Ask {
+		m.prompter = to.approvers.NewPrompter(j.Argv, s, func() *prompt.Overrides {
+			host := j.context().Host(r.Scratch)
+			host.Self, _ = os.Executable() // the policy was resolved with it
+			return prompt.NewOverrides(r, host)
+		}, m.answered)
+	}
+	return m
 }
 
 // Denied records a denial, unless the act is allowed after all, for a service
 // or by a person. ctx ends if whoever asked is gone.
 func (m *monitor) Denied(ctx context.Context, q policy.Request, d policy.Decision) (approved bool) {
-	if m.serves != nil && m.serves(q) || m.asker != nil && m.asker.approves(ctx, q, d) {
+	forService := m.serves != nil && m.serves(q)
+	worthAsking := m.prompter != nil && !explain.IsProbe(q)
+	if forService || worthAsking && m.prompter.Approves(ctx, q, d) {
 		return true
 	}
 	m.refused(q, d)
@@ -58,13 +75,13 @@ func (m *monitor) Started(pid int, path string, argv []string, dir string) {
 // decide judges a request of the proxy.
 func (m *monitor) decide(q policy.Request) policy.Decision {
 	d := m.policy.Decide(q)
-	if !d.Allowed && m.asker != nil && q.Addr.IsValid() {
-		d = m.asker.appeals().AfterName(q)
+	if !d.Allowed && m.prompter != nil && q.Addr.IsValid() {
+		d = m.policy.DecideAsListed(q)
 	}
 	d.Allowed = d.Allowed || m.Denied(context.Background(), q, d)
 	// A name is asked about first, and then each of its addresses.
 	if d.Allowed && !q.Addr.IsValid() && !m.logged(m.log.Proxied(q)) {
-		return policy.Decision{Why: "the audit log cannot be written"}
+		return policy.Decision{Why: policy.AuditFailed.Reason()}
 	}
 	return d
 }

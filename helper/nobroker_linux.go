@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/helper/internal/spawn"
+	"github.com/sbx/sbx/helper/internal/supervise"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
 )
@@ -29,7 +30,7 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 	if path := box.unwritable(); path != "" {
 		return 0, fmt.Errorf("cannot make %q writable: %s: grant only folders that exist and hold no denied path", path, why)
 	}
-	options.Features &^= seccomp.TrapWrites | seccomp.TrapReads | seccomp.TrapExec | seccomp.TrapSends | seccomp.NoBorrowing
+	options.Features &^= seccomp.TrapWrites | seccomp.TrapReads | seccomp.TrapExec | seccomp.TrapSends | seccomp.NoPidfdGetfd
 	options.Features |= seccomp.NoBroker
 	floor := box.floor
 	if p.Waives(policy.Network) {
@@ -44,7 +45,7 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 	}
 	c.Jail.Ruleset = floor.Ruleset
 	c.Jail.Filter, c.Jail.Flags = seccomp.Native().Filter(options), 0
-	return startBare(c)
+	return supervise.StartBare(c)
 }
 
 // beyondWaivers says what cannot be done without a broker, whatever is waived.

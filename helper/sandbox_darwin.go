@@ -11,7 +11,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/helper/internal/setup"
+	"github.com/sbx/sbx/helper/internal/supervise"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/helper/sandboxexec"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/seatbelt"
 )
 
@@ -20,21 +26,22 @@ type sandbox struct {
 	policy  *policy.Resolved
 	profile seatbelt.Profile
 	env     []string
-	monitor monitor
+	monitor *monitor
 }
 
-func newSandbox(r *policy.Resolved, helperEnv []string, _ *supervisor, _ *headStart, _ *ahead) (box *sandbox, err error) {
+func newSandbox(prepared setup.Prepared, helperEnv []string, m *monitor, _ *supervise.Supervisor, _ *prefork) (box *sandbox, err error) {
+	r := prepared.Policy
 	if err := checkSeatbelt(r.Policy); err != nil {
 		return nil, err
 	}
-	if !exists(seatbelt.Executable) {
+	if !realpath.Exists(seatbelt.Executable) {
 		return nil, fmt.Errorf("cannot keep the guarantee files: this macOS has no %s: use --policy full-access", seatbelt.Executable)
 	}
-	box = &sandbox{policy: r, env: r.CommandEnv(), monitor: monitor{policy: r}}
+	box = &sandbox{policy: r, env: prepared.Env, monitor: m}
 	options := seatbelt.Options{Terminal: terminal()}
 	if len(r.Policy.AllowHosts) > 0 {
 		// macOS has no public call that names the process behind a connection.
-		if options.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(net.Conn) bool { return true }); err != nil {
+		if options.ProxyPort, box.env, err = startProxy(m, helperEnv, box.env, func(net.Conn) bool { return true }); err != nil {
 			return nil, err
 		}
 	}
@@ -76,9 +83,9 @@ func terminal() string {
 	return ""
 }
 
-func (box *sandbox) start(c command) (int, error) {
+func (box *sandbox) start(c supervise.Command) (int, error) {
 	// sandbox-exec would report this with a status that a command can have too.
-	if path, err := realPath(c.Path); err == nil {
+	if path, err := realpath.Existing(c.Path); err == nil {
 		q := policy.Request{Op: policy.Read, Path: path}
 		if d := box.policy.Decide(q); !d.Allowed {
 			box.monitor.denials.Add(q, d)
@@ -90,11 +97,11 @@ func (box *sandbox) start(c command) (int, error) {
 	}
 	// Its execvp makes the name argv[0], and finds the same file if PATH is set.
 	program := c.Args[0]
-	if _, ok := getenv(c.Env, "PATH"); !ok {
+	if _, ok := hostenv.Env(c.Env).Lookup("PATH"); !ok {
 		program = c.Path
 	}
 	c.Path, c.Args = seatbelt.Executable, slices.Concat([]string{seatbelt.Executable}, box.profile.Args(program, c.Args[1:]))
-	return startBare(c)
+	return supervise.StartBare(c)
 }
 
 // closeInherited keeps from the command whatever the caller left open, which
@@ -114,8 +121,8 @@ func closeInherited() error {
 	return err
 }
 
-func (box *sandbox) interpret(o Outcome) Outcome {
-	return SeatbeltOutcome(o, seatbelt.Executable, box.profile.Args("", nil))
+func (box *sandbox) interpret(o protocol.Outcome) protocol.Outcome {
+	return sandboxexec.Interpret(o, seatbelt.Executable, box.profile.Args("", nil))
 }
 
 func (*sandbox) close() {}

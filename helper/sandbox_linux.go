@@ -12,7 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/broker"
+	"github.com/sbx/sbx/helper/internal/setup"
 	"github.com/sbx/sbx/helper/internal/spawn"
+	"github.com/sbx/sbx/helper/internal/supervise"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
@@ -31,35 +34,35 @@ type sandbox struct {
 		Close()
 	}
 	env     []string
-	monitor monitor
+	monitor *monitor
 	kernel  kernel
-	early   *headStart
+	early   *prefork
 }
 
-func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *headStart, made *ahead) (*sandbox, error) {
+func newSandbox(prepared setup.Prepared, helperEnv []string, m *monitor, s *supervise.Supervisor, early *prefork) (*sandbox, error) {
 	<-early.probed
 	k, err := early.kernel, early.err
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the guarantee files: %w", err)
 	}
-	floor, ruleset := made.floorOf(r, k.abi)
-	box := &sandbox{policy: r, floor: *floor, env: r.CommandEnv(), monitor: monitor{policy: r}, kernel: k}
+	r := prepared.Policy
+	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: prepared.Env, monitor: m, kernel: k}
 	box.early, box.jail = early, early.jail
 	box.jail.Ruleset = func() (int, error) {
-		fd, err := ruleset()
+		fd, err := box.floor.Ruleset()
 		if err != nil {
 			return -1, fmt.Errorf("cannot keep the guarantee files: %w", err)
 		}
 		return box.complete(fd), nil
 	}
 	box.config = broker.Config{
-		Policy: r, Floor: &box.floor, Tree: s.tree, Capabilities: box.jail.Capabilities, Monitor: &box.monitor, Failed: s.fail,
+		Policy: r, Floor: &box.floor, Tree: s.Tree(), Capabilities: box.jail.Capabilities, Monitor: m, Failed: s.Fail,
 		Kernel: k.Kernel, Features: box.features(),
 	}
 	ready := make(chan struct{})
 	defer close(ready)
 	if r.Policy.UsesProxy() {
-		box.config.ProxyPort, box.env, err = startProxy(&box.monitor, helperEnv, box.env, func(c net.Conn) bool {
+		box.config.ProxyPort, box.env, err = startProxy(m, helperEnv, box.env, func(c net.Conn) bool {
 			<-ready
 			return box.broker != nil && box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
 		})
@@ -82,7 +85,7 @@ func newSandbox(r *policy.Resolved, helperEnv []string, s *supervisor, early *he
 // complete adds the broker's own grants to the floor's ruleset.
 func (box *sandbox) complete(ruleset int) int {
 	if own, ok := box.broker.(*broker.Broker); ok {
-		own.GrantFolders(ruleset)
+		own.GrantDirs(ruleset)
 	}
 	box.ruleset = ruleset
 	return ruleset
@@ -104,7 +107,7 @@ func (box *sandbox) join() error {
 			return errors.New(need.lacks)
 		}
 	}
-	return box.kernel.outer.Join(box.config, box.jail.Pass)
+	return box.kernel.outer.Join(box.config, box.jail.Token)
 }
 
 // features says which calls the broker has to see.
@@ -114,13 +117,13 @@ func (box *sandbox) features() (features seccomp.Feature) {
 		feature seccomp.Feature
 		needed  bool
 	}{
-		{seccomp.TrapWrites, !box.floor.Whole || !p.Waives(policy.Protect) || !p.Waives(policy.Metadata)},
+		{seccomp.TrapWrites, !box.floor.NeedsNoBroker || !p.Waives(policy.Protect) || !p.Waives(policy.Metadata)},
 		{seccomp.TrapReads, box.floor.TrapReads},
 		{seccomp.TrapMetadata, !p.Waives(policy.Metadata)},
 		{seccomp.TrapSignals, !box.floor.ScopesSignals()},
 		{seccomp.TrapOwners, !box.floor.ScopesOwners()},
-		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork() && !box.kernel.NoBorrowing},
-		{seccomp.NoBorrowing, box.kernel.NoBorrowing},
+		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork() && !box.kernel.NoPidfdGetfd},
+		{seccomp.NoPidfdGetfd, box.kernel.NoPidfdGetfd},
 		{seccomp.Nested, box.kernel.outer != nil},
 		{seccomp.TrapExec, broker.WatchesPrograms(box.policy) || box.floor.TrapReads},
 		{seccomp.GPU, p.AllowGPU},
@@ -139,7 +142,7 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
 	}
-	options := seccomp.Options{Features: box.config.Features, Block: box.policy.Policy.Seccomp.Block, Pass: box.jail.Pass}
+	options := seccomp.Options{Features: box.config.Features, Block: box.policy.Policy.Seccomp.Block, Token: box.jail.Token}
 	c.Jail = &box.jail
 	if box.kernel.noBroker != nil {
 		return box.startWithoutBroker(c, options, box.kernel.noBroker.Error())
@@ -168,3 +171,6 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 }
 
 func (box *sandbox) close() { box.broker.Close() }
+
+// interpret has nothing to do: here every status is the command's own.
+func (*sandbox) interpret(o protocol.Outcome) protocol.Outcome { return o }

@@ -1,173 +1,80 @@
+//go:build darwin || (linux && (amd64 || arm64))
+
 package helper
 
 import (
-	"cmp"
+	"bytes"
 	"context"
-	"fmt"
-	"net"
-	"strconv"
-	"strings"
-	"sync"
-	"time"
+	"encoding/json"
+	"os"
 
-	"github.com/sbx/sbx/policy"
+	"golang.org/x/sys/unix"
+
+	"github.com/sbx/sbx/helper/internal/setup"
+	"github.com/sbx/sbx/helper/pool"
+	"github.com/sbx/sbx/helper/protocol"
 )
 
-const (
-	// serviceWait is how long a service has to listen, and listenEvery how often that is checked.
-	serviceWait = time.Minute
-	listenEvery = 10 * time.Millisecond
-	// lastWordsSize is how much of a service's output is kept for a message.
-	lastWordsSize = 400
-)
-
-// Services are a policy's services, each under a helper of its own.
-type Services struct {
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	all     []*service
-}
-
-type service struct {
-	policy.Service
-	// helper is the identity of its helper's process.
-	helper string
-	output lastWords
-	// ended is closed once outcome is set.
-	ended   chan struct{}
-	outcome Outcome
-}
-
-// StartServices starts the policy's services in turn, each once the one before
-// listens. ctx bounds the start alone. session names them in questions.
-func (c *Crew) StartServices(ctx context.Context, session string) (*Services, error) {
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Services{stop: stop}
-	for _, spec := range c.Policy.Services {
-		v, err := s.start(life, c, spec, session)
-		if err == nil {
-			err = v.await(ctx, c.Policy.Confines())
-		}
-		if err != nil {
-			s.Stop()
-			return nil, refused(fmt.Errorf("service %.40q %w", spec.Name, err)).Err
-		}
-	}
-	return s, nil
-}
-
-func (s *Services) start(life context.Context, c *Crew, spec policy.Service, session string) (*service, error) {
-	if spec.Port == 0 || spec.Command == "" || strings.ContainsRune(spec.Command, 0) {
-		return nil, fmt.Errorf("is an %w: give it a command and a port", policy.ErrInvalid)
-	}
-	if portIsHeld(spec.Port) {
-		return nil, fmt.Errorf("cannot have port %d, which another program holds: stop that, or choose another port", spec.Port)
-	}
-	p := c.Policy
-	p.Services, p.Limits.Timeout = nil, 0
-	args, err := Args(p, c.Workspace, []string{"/bin/sh", "-c", "--", spec.Command})
+// executeWithServices is execute while the policy's services are up. Each has a
+// helper of its own, which has to be there before this one follows its children.
+func executeWithServices(j Job, to observers) protocol.Outcome {
+	self, err := setup.Self()
 	if err != nil {
-		return nil, fmt.Errorf("cannot start: %w", err)
+		return protocol.Refused(err)
 	}
-	standby, err := c.Start()
+	helpers := pool.Pool{Program: self, Env: j.Env, Policy: j.Policy, Workspace: j.Workspace}
+	if to.approvers != nil {
+		helpers.Approvals = to.approvers.Manager
+	}
+	if j.Policy.Confines() {
+		if err := helpers.MakeScratch(); err != nil {
+			return protocol.Refused(err)
+		}
+		defer helpers.RemoveScratch() //nolint:errcheck // a later run sweeps up what is left
+	}
+	j.shared.Scratch = helpers.Scratch
+	if o := prepareShared(j); o.Err != nil {
+		return o
+	}
+	services, err := helpers.StartServices(context.Background(), "")
 	if err != nil {
-		return nil, fmt.Errorf("cannot start: %w", err)
+		return protocol.Refused(err)
 	}
-	v := &service{Service: spec, helper: identity(standby.cmd.Process.Pid), ended: make(chan struct{})}
-	order := Order{Args: args, Env: c.Env, Dir: c.Workspace, Services: &Services{all: s.all}, Session: session, Stdout: &v.output, Stderr: &v.output}
-	s.all = append(s.all, v)
-	s.running.Go(func() {
-		defer standby.Dismiss()
-		defer close(v.ended)
-		v.outcome = standby.Run(life, order)
-	})
-	return v, nil
-}
-
-func (v *service) await(ctx context.Context, confined bool) error {
-	tick, late := time.NewTicker(listenEvery), time.After(serviceWait)
-	defer tick.Stop()
-	for !listens(v.helper, v.Port, confined) {
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-			return fmt.Errorf("was given up on: %w", ctx.Err())
-		case <-v.ended:
-			return fmt.Errorf("ended before it listened on port %d (%s): mend its command, and keep it in the foreground", v.Port, v.cause())
-		case <-late:
-			return fmt.Errorf("does not listen on port %d after %v (output: %s): check its port", v.Port, serviceWait, cmp.Or(v.output.String(), "none"))
-		}
+	defer services.Stop()
+	j.shared.Services = services.Identities()
+	o := execute(j, to)
+	if o.ExitCode != 0 {
+		o.Notice = services.Ended()
 	}
-	return nil
+	return o
 }
 
-// cause says why a service has ended.
-func (v *service) cause() string {
-	parts := []string{"status " + strconv.Itoa(v.outcome.ExitCode)}
-	if v.outcome.Err != nil {
-		parts = append(parts, v.outcome.Err.Error())
+// prepareShared is Pool.Prepare, in the helper.
+func prepareShared(j Job) protocol.Outcome {
+	if !j.Policy.Confines() {
+		return protocol.Outcome{}
 	}
-	if output := v.output.String(); output != "" {
-		parts = append(parts, output)
+	r, err := j.context().FillShared(j.Policy, j.shared.Scratch)
+	if err == nil {
+		err = checkServices(r)
 	}
-	return strings.Join(append(parts, v.outcome.explanation()...), "; ")
-}
-
-// Ended names each service that has ended, with the cause, or returns "".
-func (s *Services) Ended() string {
-	var lines []string
-	for _, v := range s.all {
-		select {
-		case <-v.ended:
-			lines = append(lines, fmt.Sprintf("service %.40q has ended (%s)", v.Name, v.cause()))
-		default:
-		}
+	if err != nil {
+		return protocol.Refused(err)
 	}
-	return strings.Join(lines, "; ")
+	return protocol.Outcome{}
 }
 
-// Stop returns when no process of any service is left.
-func (s *Services) Stop() {
-	s.stop()
-	s.running.Wait()
-}
-
-func (s *Services) helpers() (identities []string) {
-	if s != nil {
-		for _, v := range s.all {
-			identities = append(identities, v.helper)
-		}
+// warmUp goes through the start of a command, unless the request is there
+// already. It keeps nothing, but the code and the heap have been faulted in.
+func warmUp(channel *os.File, j Job, scratch string) {
+	if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(channel.Fd()), Events: unix.POLLIN}}, 0); ready != 0 {
+		return
 	}
-	return identities
-}
-
-// answers reports whether anything takes connections on a loopback port.
-func answers(port uint16) bool {
-	for _, host := range []string{"127.0.0.1", "::1"} {
-		if conn, err := net.DialTimeout("tcp", net.JoinHostPort(host, strconv.Itoa(int(port))), time.Second); err == nil {
-			_ = conn.Close()
-			return true
-		}
+	var text bytes.Buffer
+	_ = protocol.Request{Args: j.Argv}.Send(&text)
+	_, _ = protocol.Receive(&text)
+	_, _ = json.Marshal(protocol.Outcome{})
+	if j.Policy.Confines() {
+		_, _ = j.context().Resolve(j.Policy, scratch)
 	}
-	return false
-}
-
-// lastWords keeps the end of what is written to it.
-type lastWords struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (l *lastWords) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.text = append(l.text, p[max(len(p)-lastWordsSize, 0):]...)
-	l.text = l.text[max(len(l.text)-lastWordsSize, 0):]
-	return len(p), nil
-}
-
-func (l *lastWords) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.TrimSpace(string(l.text))
 }

@@ -29,9 +29,9 @@ type Plan struct {
 	// TrapReads is set if the floor cannot express what may be read. It is then
 	// wider than the policy, and the broker has to perform or refuse every open.
 	TrapReads bool
-	// Whole is set if the floor expresses all that may be written, and holds
+	// NeedsNoBroker is set if the floor expresses all that may be written, and holds
 	// without the broker's help.
-	Whole bool
+	NeedsNoBroker bool
 	// CloseTCP is set if the command may not bind or connect on its own.
 	CloseTCP bool
 
@@ -43,7 +43,7 @@ type Plan struct {
 // NewPlan plans the floor for a kernel with the given ABI.
 func NewPlan(r *policy.Resolved, abi int) Plan {
 	p := Plan{ABI: abi, Around: map[string][]string{}, CloseTCP: abi >= ABITCP && !r.OpenNetwork()}
-	p.Whole = abi >= ABITruncate && r.SharedMemory == ""
+	p.NeedsNoBroker = abi >= ABITruncate && r.SharedMemory == ""
 	p.TrapReads = r.Policy.ReportReads
 	var open []string // directories in which new files have to be readable
 	for i := range r.Rules {
@@ -52,7 +52,7 @@ func NewPlan(r *policy.Resolved, abi int) Plan {
 		}
 	}
 	p.planReads(r, open)
-	p.Whole = p.Whole && !p.TrapReads
+	p.NeedsNoBroker = p.NeedsNoBroker && !p.TrapReads
 	return p
 }
 
@@ -61,19 +61,19 @@ func (p *Plan) planWrite(r *policy.Resolved, rule *policy.Rule) bool {
 	inside := rule.Path + "/-"
 	switch {
 	case rule.Glob != "":
-		p.Whole = false
+		p.NeedsNoBroker = false
 		return false
 	case !r.Decide(policy.Request{Op: policy.Write, Path: path.Clean(inside)}).Allowed && !r.GlobBeneath(rule.Path):
 		return false // outranked
 	case rule.Source == policy.FromDevices, policy.Within(rule.Path, "/dev") && !policy.Within(rule.Path, "/dev/shm"):
 		if r.DeniesBeneath(rule.Path) {
-			p.Whole = false
+			p.NeedsNoBroker = false
 		} else {
 			p.Devices = append(p.Devices, rule.Path)
 		}
 		return false
 	case rule.Absent, rule.File, r.DeniesBeneath(rule.Path):
-		p.Whole = false
+		p.NeedsNoBroker = false
 	default:
 		p.Write = append(p.Write, rule.Path)
 	}
@@ -85,14 +85,14 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 	for i := range r.Rules {
 		rule := &r.Rules[i]
 		switch {
-		case rule.Effect != policy.Hidden, rule.Moot:
+		case rule.Effect != policy.Hidden, rule.Unreadable:
 		case rule.Glob != "":
 			p.TrapReads = true
 		case rule.Source != policy.FromDevices && insideOpenDir(rule.Path, open):
 			// The command cannot make one that is absent. The user may, if it was
 			// worth naming; the defaults are too many to slow every read for.
 			if mayExist := !rule.Absent || rule.Source == policy.FromUser; mayExist {
-				p.TrapReads = p.TrapReads || !mayRead(r, rule.Path)
+				p.TrapReads = p.TrapReads || !r.MayRead(rule.Path)
 			}
 		default:
 			hidden = append(hidden, rule)
@@ -110,9 +110,9 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 			dir = rule.Existing
 		}
 		beneath := func(h *policy.Rule) bool { return h.Source != policy.FromDevices && policy.Within(h.Path, dir) }
-		if slices.ContainsFunc(hidden, beneath) || dir == "/" || !mayRead(r, dir) {
+		if slices.ContainsFunc(hidden, beneath) || dir == "/" || !r.MayRead(dir) {
 			p.TrapReads = true
-			if rule.Absent && mayRead(r, dir) {
+			if rule.Absent && r.MayRead(dir) {
 				hidden = slices.DeleteFunc(hidden, beneath) // programs built there have to run
 			}
 		}
@@ -128,10 +128,6 @@ func insideOpenDir(p string, open []string) bool {
 	})
 }
 
-func mayRead(r *policy.Resolved, p string) bool {
-	return r.Decide(policy.Request{Op: policy.Read, Path: p}).Allowed
-}
-
 // grantAround grants all that is readable by listing the hidden paths' ancestors.
 func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 	closed := make(map[string]bool, len(hidden))
@@ -141,7 +137,7 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 	// Grants are named even where a listing covers them, since a directory above
 	// may not be listable.
 	named := []string{"/"}
-	if mayRead(r, r.Workspace) {
+	if r.MayRead(r.Workspace) {
 		named = append(named, r.Workspace)
 	}
 	for i := range r.Rules {
@@ -154,7 +150,7 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 			p.TrapReads = p.TrapReads || slices.ContainsFunc(hidden, func(h *policy.Rule) bool {
 				return policy.Within(policy.Fold(rule.Path), policy.Fold(h.Path))
 			})
-		case mayRead(r, rule.Path):
+		case r.MayRead(rule.Path):
 			closed[rule.Path] = false
 			named = append(named, rule.Path)
 		}
@@ -186,7 +182,7 @@ func (p *Plan) grantAround(r *policy.Resolved, hidden []*policy.Rule) {
 		}
 	}
 	for dir := range p.Around {
-		if p.Around[dir] = skip[policy.Fold(dir)]; !mayRead(r, dir) {
+		if p.Around[dir] = skip[policy.Fold(dir)]; !r.MayRead(dir) {
 			delete(p.Around, dir)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sbx/sbx/helper/sbxtest"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/resolve"
 )
 
 func TestMain(m *testing.M) {
@@ -87,7 +88,7 @@ func (w world) draw(t *rapid.T) *policy.Resolved {
 		p.Waive = []policy.Guarantee{policy.Protect}
 	}
 	env := []string{"HOME=" + w.Home, "TMPDIR=" + rapid.SampledFrom([]string{"", w.Outside + "/a", w.Temp}).Draw(t, "TMPDIR")}
-	r, err := policy.Resolve(p, policy.Host{OS: "linux", Workspace: w.Workspace, Env: env, Scratch: w.Temp + "/scratch"})
+	r, err := resolve.Resolve(p, resolve.Host{OS: "linux", Workspace: w.Workspace, Env: env, Scratch: w.Temp + "/scratch"})
 	if errors.Is(err, policy.ErrInvalid) {
 		t.Skip(err)
 	} else if err != nil {
@@ -133,7 +134,7 @@ func TestPlanIsNeverWiderThanThePolicy(t *testing.T) {
 			p := landlock.NewPlan(r, rapid.IntRange(1, 11).Draw(t, "abi"))
 			for _, name := range slices.Concat(w.files, w.absent, w.variants, devices) {
 				floor, allowed := p.Writes(name), allows(r, policy.Write, name)
-				if floor && !allowed || p.Whole && allowed && !floor {
+				if floor && !allowed || p.NeedsNoBroker && allowed && !floor {
 					t.Fatalf("write %s: floor %t, policy %t\n%+v", name, floor, allowed, p)
 				}
 				if !p.TrapReads && reads(p, name) && !allows(r, policy.Read, name) && !keptAbsent(r, p, name) {
@@ -163,12 +164,12 @@ func TestPlanGrantsEveryAllowedRead(t *testing.T) {
 // A plan that trapped every read and granted no write would pass the tests above.
 func TestDefaultPlanLeavesReadsAndTempToTheKernel(t *testing.T) {
 	f := sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart)
-	r, err := policy.Resolve(policy.Policy{}, policy.Host{OS: "linux", Workspace: f.Workspace, Env: []string{"HOME=" + f.Home}})
+	r, err := resolve.Resolve(policy.Policy{}, resolve.Host{OS: "linux", Workspace: f.Workspace, Env: []string{"HOME=" + f.Home}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	p := landlock.NewPlan(r, 6)
-	if p.TrapReads || p.Whole || !p.CloseTCP || !p.Writes(f.Temp+"/f") || !p.Writes(r.Cache+"/f") || !p.Writes("/dev/null") {
+	if p.TrapReads || p.NeedsNoBroker || !p.CloseTCP || !p.Writes(f.Temp+"/f") || !p.Writes(r.Cache+"/f") || !p.Writes("/dev/null") {
 		t.Errorf("plan: %+v", p)
 	}
 }
@@ -178,8 +179,8 @@ func TestSpellingsOfOneDirectoryShareWhatIsHidden(t *testing.T) {
 	for _, name := range []string{".config/x/f", ".config/y/f", "Snap/firefox/f", "Snap/f"} {
 		f.WriteFile(f.Home+"/"+name, "")
 	}
-	r, err := policy.Resolve(policy.Policy{DenyRead: []string{"~/.CONFIG/x"}, Read: []string{"~/Snap"}},
-		policy.Host{OS: "linux", Workspace: f.Workspace, Env: []string{"HOME=" + f.Home}})
+	r, err := resolve.Resolve(policy.Policy{DenyRead: []string{"~/.CONFIG/x"}, Read: []string{"~/Snap"}},
+		resolve.Host{OS: "linux", Workspace: f.Workspace, Env: []string{"HOME=" + f.Home}})
 	if err != nil {
 		t.Fatal(err)
 	}

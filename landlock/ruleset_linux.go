@@ -292,5 +292,5 @@ func (p *Plan) lookalike(dir string) (skip []string, ok bool) {
 		return nil, false
 	}
 	skip = p.skip[policy.Fold(dir)]
-	return skip, skip != nil && mayRead(p.policy, dir)
+	return skip, skip != nil && p.policy.MayRead(dir)
 }

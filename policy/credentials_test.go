@@ -2,7 +2,6 @@ package policy_test
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -33,13 +32,5 @@ func TestUnsafeCredentialsAreRefused(t *testing.T) {
 		if err := (policy.Policy{Credentials: []policy.Credential{c}}).Validate(); !errors.Is(err, policy.ErrInvalid) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%+v: %v", c, err)
 		}
-	}
-}
-
-func TestHelperLearnsOnlyTheSecretsThatAreQuoted(t *testing.T) {
-	p := policy.Policy{Audit: "log"}
-	env := []string{"A_TOKEN=quoted-one", "B_TOKEN=another-one", "C_TOKEN=1", "PLAIN=harmless"}
-	if got := p.Secrets(p.AuditEnv(env, []string{"curl", "Bearer quoted-one", "1", "harmless"})); !slices.Equal(got, []string{"quoted-one"}) {
-		t.Errorf("got %q", got)
 	}
 }

@@ -1,9 +1,7 @@
 package policy
 
 import (
-	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 )
 
@@ -27,13 +25,10 @@ func IsGPU(p string) bool {
 	})
 }
 
-func (b *builder) addGPUs() {
+// GPUPatterns lists those devices, as patterns for path.Match.
+func GPUPatterns() (patterns []string) {
 	for _, device := range gpuDevices {
-		found, _ := observe(b, func() ([]string, error) { return filepath.Glob(device.pattern) }, slices.Equal) // likewise
-		for _, p := range found {
-			if at := b.trace(p); at.path == p && at.mode&fs.ModeCharDevice != 0 {
-				b.add(Rule{Effect: Writable, Source: FromDevices, Path: p, Why: "--allow-gpu"})
-			}
-		}
+		patterns = append(patterns, device.pattern)
 	}
+	return patterns
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 func allowingHosts(t *testing.T, patterns ...string) *Resolved {
@@ -24,8 +26,8 @@ func TestParseHost(t *testing.T) {
 		"A.Example.": "a.example", "_x.xn--bcher-kva.example": "_x.xn--bcher-kva.example", "1a": "1a", "0xg": "0xg", "1.example": "1.example",
 		"192.0.2.1": "192.0.2.1", "::FFFF:192.0.2.1": "192.0.2.1", "2001:DB8:0::1": "2001:db8::1",
 	} {
-		if got, err := ParseHost(host); got != want {
-			t.Errorf("ParseHost(%q) = %q, %v; want %q", host, got, err, want)
+		if got, err := allowlist.ParseHost(host); got != want {
+			t.Errorf("allowlist.ParseHost(%q) = %q, %v; want %q", host, got, err, want)
 		}
 	}
 	for _, host := range []string{
@@ -33,8 +35,8 @@ func TestParseHost(t *testing.T) {
 		"127.1", "2130706433", "0x7f.0.0.1", "0X7F000001", "0177.0.0.1", "192.0.2.1.", "fe80::1%lo", "[::1]",
 		strings.Repeat("a", 64), strings.Repeat("a.", 127) + "a",
 	} {
-		if got, err := ParseHost(host); err == nil {
-			t.Errorf("ParseHost(%q) = %q, want an error", host, got)
+		if got, err := allowlist.ParseHost(host); err == nil {
+			t.Errorf("allowlist.ParseHost(%q) = %q, want an error", host, got)
 		}
 	}
 }
@@ -110,21 +112,21 @@ func FuzzHostPattern(f *testing.F) {
 		f.Add(pattern, "b.a.example")
 	}
 	f.Fuzz(func(t *testing.T, pattern, asked string) {
-		rule, err := parseHostRule(pattern)
+		rule, err := allowlist.ParseEntry(pattern)
 		if err != nil {
 			return
 		}
 		// The helper gets the rule in this spelling.
-		port := rule.ports[0]
-		again, err := parseHostRule(net.JoinHostPort(rule.host(), strconv.Itoa(int(port))))
-		if rule.ports = rule.ports[:1]; err != nil || !reflect.DeepEqual(again, rule) {
+		port := rule.Ports[0]
+		again, err := allowlist.ParseEntry(net.JoinHostPort(rule.Host(), strconv.Itoa(int(port))))
+		if rule.Ports = rule.Ports[:1]; err != nil || !reflect.DeepEqual(again, rule) {
 			t.Fatalf("%q is %+v, but comes back as %+v, %v", pattern, rule, again, err)
 		}
-		host, err := ParseHost(asked)
+		host, err := allowlist.ParseHost(asked)
 		if err != nil {
 			return
 		}
-		if twice, _ := ParseHost(host); twice != host || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:") != "" {
+		if twice, _ := allowlist.ParseHost(host); twice != host || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:") != "" {
 			t.Fatalf("%q is spelled %q, then %q", asked, host, twice)
 		}
 		q := Request{Op: ConnectProxy, Host: host, Port: port}
@@ -132,7 +134,8 @@ func FuzzHostPattern(f *testing.F) {
 		if !d.Allowed && !allowingHosts(t, d.Value).Decide(q).Allowed {
 			t.Fatalf("--allow-host %s does not allow %s", d.Value, q.Target())
 		}
-		if d.Allowed && rule.name != "" && (!strings.HasSuffix("."+host, "."+rule.name) || rule.subdomains == (host == rule.name)) {
+		name := strings.TrimPrefix(rule.Host(), "*.")
+		if d.Allowed && !rule.IsRange() && (!strings.HasSuffix("."+host, "."+name) || rule.Subdomains == (host == name)) {
 			t.Fatalf("%q allows %q", pattern, host)
 		}
 	})

@@ -1,10 +1,12 @@
 // Package policy says what a sandboxed command may do.
 //
-// A [Policy] is what the user asked for. [Resolve] turns it into rules about
-// this machine's real paths, and [Resolved.Decide] answers every question of
-// the form "may it do this to that, and by which rule?".
+// A [Policy] is what the user asked for. Package resolve turns it into rules
+// about this machine's real paths, and [Resolved.Decide] answers every question
+// of the form "may it do this to that, and by which rule?".
 //
-// The package enforces nothing, and it writes nothing.
+// The package enforces nothing, and it does not look at the machine. Policy,
+// the types of its fields and ErrInvalid have a compatibility promise. The rest
+// is exported for sbx's other packages.
 package policy
 
 import (
@@ -20,7 +22,8 @@ import (
 // ErrInvalid matches every error that is the policy's fault, not the machine's.
 var ErrInvalid = errors.New("invalid policy")
 
-func invalid(format string, args ...any) error {
+// Invalid returns an error that matches ErrInvalid.
+func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
 }
 
@@ -28,9 +31,9 @@ func invalid(format string, args ...any) error {
 type Mode string
 
 const (
-	// ReadOnly lets the command write to a scratch folder alone.
+	// ReadOnly lets the command write to a scratch directory alone.
 	ReadOnly Mode = "read-only"
-	// WorkspaceWrite adds the workspace, the temp folders and a cache.
+	// WorkspaceWrite adds the workspace, the temp directories and a cache.
 	WorkspaceWrite Mode = "workspace-write"
 	// FullAccess confines nothing.
 	FullAccess Mode = "full-access"
@@ -44,7 +47,7 @@ type Guarantee string
 // The guarantees that can be waived. The last four are given up only on a
 // machine that has no way to keep them.
 const (
-	// Protect keeps protected paths unchanged inside writable folders.
+	// Protect keeps protected paths unchanged inside writable directories.
 	Protect Guarantee = "protect"
 	// Metadata keeps modes, owners, times and attributes unchanged outside them.
 	Metadata Guarantee = "metadata"
@@ -69,30 +72,30 @@ func Waivable() []Guarantee {
 // A path or glob covers all that lies beneath it, need not exist, may start
 // with ~, and if relative is taken from the workspace.
 //
-// The tags name the further fields of the helper's JSON; use Encode, not json.Marshal.
+// A Policy passes through encoding/json whole, with the values in Env.
 type Policy struct {
-	Mode Mode `json:"-"`
+	Mode Mode `json:"mode,omitempty"`
 
 	// Write and Read grant paths, and lift a default rule on the same path.
-	Write []string `json:"-"`
+	Write []string `json:"write,omitempty"`
 	Read  []string `json:"read,omitempty"`
 	// DenyWrite protects paths and DenyRead hides them. An entry that starts
 	// with ! is an exception to the globs before it in the same list.
 	DenyWrite []string `json:"deny_write,omitempty"`
 	DenyRead  []string `json:"deny_read,omitempty"`
 	// NoDefaultHidden leaves DenyRead as the only list of hidden files.
-	NoDefaultHidden bool `json:"-"`
-	// HideHome hides the home folder, but for the workspace, the toolchains on
+	NoDefaultHidden bool `json:"no_default_hidden,omitzero"`
+	// HideHome hides the home directory, but for the workspace, the toolchains on
 	// PATH and harmless settings.
-	HideHome bool `json:"hide_home,omitempty"`
+	HideHome bool `json:"hide_home,omitzero"`
 	// AllowGit opens each protected repository for everyday git.
-	AllowGit bool `json:"allow_git,omitempty"`
+	AllowGit bool `json:"allow_git,omitzero"`
 	// AllowGPU opens the graphics devices.
-	AllowGPU bool `json:"allow_gpu,omitempty"`
+	AllowGPU bool `json:"allow_gpu,omitzero"`
 	// ExcludeSlashTmp and ExcludeTmpdir keep /tmp and $TMPDIR read-only.
-	ExcludeSlashTmp bool `json:"exclude_slash_tmp,omitempty"`
-	ExcludeTmpdir   bool `json:"exclude_tmpdir_env_var,omitempty"`
-	// Roots, if set, are the only folders in which the workspace and the
+	ExcludeSlashTmp bool `json:"exclude_slash_tmp,omitzero"`
+	ExcludeTmpdir   bool `json:"exclude_tmpdir_env_var,omitzero"`
+	// Roots, if set, are the only directories in which the workspace and the
 	// Write paths may lie.
 	Roots []string `json:"roots,omitempty"`
 	// Settings are the files that the policy was read from. They are protected
@@ -108,11 +111,11 @@ type Policy struct {
 	Net bool `json:"network_access"`
 	// AllowHosts lists what the proxy may reach, as HOST or HOST:PORT. A host
 	// is a name, *.name, an address or a range such as 10.0.0.0/8.
-	AllowHosts []string `json:"-"`
+	AllowHosts []string `json:"allow_host,omitempty"`
 	// AllowPorts opens TCP ports of the host's loopback services.
 	AllowPorts []uint16 `json:"allow_port,omitempty"`
 	// AllowLocalhost opens all of loopback, UDP too.
-	AllowLocalhost bool `json:"allow_localhost,omitempty"`
+	AllowLocalhost bool `json:"allow_localhost,omitzero"`
 	// AllowSockets opens unix sockets, by path or as @name for abstract ones.
 	AllowSockets []string `json:"allow_socket,omitempty"`
 
@@ -127,19 +130,19 @@ type Policy struct {
 	// AskCommands has a person approve a matching command before it starts.
 	AskCommands []string `json:"ask_command,omitempty"`
 	// Ask holds a write or a connection that would be denied until a person answers.
-	Ask bool `json:"ask,omitempty"`
+	Ask bool `json:"ask,omitzero"`
 	// AskTimeout is how long a question stays open. Zero means five minutes.
-	AskTimeout time.Duration `json:"ask_timeout_ns,omitempty"`
+	AskTimeout time.Duration `json:"ask_timeout_ns,omitzero"`
 	// Services start in the sandbox before the command, and end with it.
 	Services []Service `json:"services,omitempty"`
 
 	// Audit is a file that the run is logged to.
 	Audit string `json:"audit,omitempty"`
 	// ReportReads has denied reads reported like other denials, which slows every open.
-	ReportReads bool `json:"report_reads,omitempty"`
+	ReportReads bool `json:"report_reads,omitzero"`
 
-	Limits  Limits      `json:"-"`
-	Seccomp Seccomp     `json:"-"`
+	Limits  Limits      `json:"limits,omitzero"`
+	Seccomp Seccomp     `json:"seccomp,omitzero"`
 	Waive   []Guarantee `json:"waive,omitempty"`
 }
 
@@ -158,12 +161,12 @@ type Service struct {
 	Port uint16 `json:"port"`
 }
 
-// Limits bounds what a command uses. Zero means no limit.
+// Limits bounds what a command uses. Sizes are in bytes, and zero means no limit.
 type Limits struct {
 	Timeout  time.Duration
 	CPUTime  time.Duration
-	Memory   uint64 // bytes
-	FileSize uint64 // bytes
+	Memory   uint64
+	FileSize uint64
 	Pids     uint64
 	CPUs     uint64
 }
@@ -192,45 +195,63 @@ func (p Policy) Confines() bool {
 // Waives reports whether the user gave up g.
 func (p Policy) Waives(g Guarantee) bool { return slices.Contains(p.Waive, g) }
 
+// Passes reports whether the user named the variable in Env.
+func (p Policy) Passes(name string) bool {
+	return slices.ContainsFunc(p.Env, func(entry string) bool {
+		passed, _, _ := strings.Cut(entry, "=")
+		return passed == name
+	})
+}
+
+// WithoutValues returns p with only the names in Env. The values travel in the
+// helper's environment.
+func (p Policy) WithoutValues() Policy {
+	p.Env = slices.Clone(p.Env)
+	for i, entry := range p.Env {
+		p.Env[i], _, _ = strings.Cut(entry, "=")
+	}
+	return p
+}
+
 // Validate reports the first fault that can be seen without looking at the machine.
 func (p Policy) Validate() error {
 	switch p.Name() {
 	case WorkspaceWrite:
 	case ReadOnly:
 		if len(p.Write) > 0 {
-			return invalid("read-only cannot write %q: use --policy workspace-write, or drop --write", p.Write[0])
+			return Invalid("read-only cannot write %q: use --policy workspace-write, or drop --write", p.Write[0])
 		}
 	case FullAccess, ExternalSandbox:
 		rules := len(p.DenyRead) + len(p.DenyWrite) + len(p.AllowHosts) + len(p.Credentials) + len(p.Seccomp.Block)
 		if rules > 0 || p.Seccomp.NoIPSockets || p.HideHome {
-			return invalid("%s enforces no deny rule or allowlist: use --policy workspace-write, or drop them", p.Mode)
+			return Invalid("%s enforces no deny rule or allowlist: use --policy workspace-write, or drop them", p.Mode)
 		}
 	default:
-		return invalid("unknown policy %q: use read-only, workspace-write or full-access", string(p.Mode))
+		return Invalid("unknown policy %q: use read-only, workspace-write or full-access", string(p.Mode))
 	}
 	for _, list := range [][]string{p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, p.Bookkeeping, {cmp.Or(p.Audit, "-")}} {
 		for _, text := range list {
 			// JSON would turn stray bytes into another path's name.
 			if text == "" || !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {
-				return invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
+				return Invalid("path %q is empty or not UTF-8 text: name a folder above it", text)
 			}
 		}
 	}
 	for _, entry := range p.Env {
 		if name, _, _ := strings.Cut(entry, "="); name == "" || !utf8.ValidString(name) || strings.ContainsRune(entry, 0) {
-			return invalid("variable name %q is not valid: use --env NAME or --env NAME=VALUE", name)
+			return Invalid("variable name %q is not valid: use --env NAME or --env NAME=VALUE", name)
 		}
 	}
 	for _, g := range p.Waive {
 		if !slices.Contains(Waivable(), g) {
-			return invalid("cannot waive %q: name protect, metadata, secrets, network, sockets or processes", string(g))
+			return Invalid("cannot waive %q: name protect, metadata, secrets, network, sockets or processes", string(g))
 		}
 	}
 	if slices.Contains(p.AllowPorts, 0) {
-		return invalid("port 0 cannot be allowed: name a port from 1 to 65535, or use --allow-localhost")
+		return Invalid("port 0 cannot be allowed: name a port from 1 to 65535, or use --allow-localhost")
 	}
 	if p.Limits.Timeout < 0 || p.Limits.CPUTime < 0 {
-		return invalid("a time limit is negative: give a duration such as 30s, or 0 for none")
+		return Invalid("a time limit is negative: give a duration such as 30s, or 0 for none")
 	}
 	_, err := parseHosts(p.AllowHosts)
 	return cmp.Or(err, p.validateCredentials())

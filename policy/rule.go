@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/sbx/sbx/policy/pattern"
 )
 
 // Effect is what a Rule does to the paths that it covers.
@@ -34,13 +37,13 @@ const (
 	FromUser
 	// FromWorkspace is the grant of the workspace.
 	FromWorkspace
-	// FromTemp is a temp, scratch or cache folder. It grants changes to what
-	// the folder holds, not to the folder.
+	// FromTemp is a temp, scratch or cache directory. It grants changes to what
+	// the directory holds, not to the directory.
 	FromTemp
 	// FromDevices is the list of devices. It grants opening and nothing else.
 	FromDevices
 	// FromGit is a repository that AllowGit opens. Like FromTemp it grants what
-	// the folder holds, and of that only regular files and folders.
+	// the directory holds, and of that only regular files and directories.
 	FromGit
 )
 
@@ -50,19 +53,18 @@ type Rule struct {
 	Effect Effect
 	Source Source
 	// Absent is set if a hidden or granted path was not there at the start,
-	// and File if a granted one was there and is no folder.
+	// and File if a granted one was there and is no directory.
 	Absent, File bool
-	// Moot is set on a hidden system file that the user cannot read anyway.
-	Moot bool
-	// Path is absolute, and no folder on the way to it is a symlink.
+	// Unreadable is set on a hidden system file that the user cannot read anyway.
+	Unreadable bool
+	// Path is absolute, and no directory on the way to it is a symlink.
 	Path string
 	// Glob, if set, narrows the rule to what it matches relative to Path.
 	Glob string
 	// Except holds the ! entries of a denying glob.
 	Except []Rule
-	// Why is the reason, for messages.
-	Why string
-	// Existing is the nearest folder above a granted path that was there.
+	Why    Reason
+	// Existing is the nearest directory above a granted path that was there.
 	Existing string
 
 	folded string
@@ -93,6 +95,17 @@ func (r *Rule) near(folded string) bool {
 	return n == 0 || n <= len(folded) && folded[n-1] == r.folded[n-1]
 }
 
+// beneath reports whether the rule hangs on a name inside the directory.
+func (r *Rule) beneath(foldedDir string) bool {
+	return Within(r.folded, foldedDir) && (r.Glob != "" || r.folded != foldedDir)
+}
+
+// Covers reports whether the rule speaks of p.
+func (r Rule) Covers(p string) bool {
+	r.folded = Fold(r.Path)
+	return r.covers(p, Fold(p))
+}
+
 // covers takes the path both as it is and folded, so that a scan folds it once.
 func (r *Rule) covers(path, folded string) bool {
 	if !r.Effect.Denies() {
@@ -104,7 +117,76 @@ func (r *Rule) covers(path, folded string) bool {
 	// Folding a class such as [!a-z] narrows it, so the exact reading counts too.
 	glob := Fold(r.Glob)
 	same := folded == path && r.folded == r.Path && glob == r.Glob
-	return glob == "" || matches(folded, r.folded, glob) || !same && matches(path, r.Path, r.Glob)
+	if glob == "" || matches(folded, r.folded, glob) {
+		return true
+	}
+	return !same && matches(path, r.Path, r.Glob)
+}
+
+// matches reports whether path, or a directory above it, is base joined with glob.
+func matches(path, base, glob string) bool {
+	if inside := Within(path, base); !inside || glob == "" {
+		return inside
+	}
+	return pattern.MatchPath(glob, strings.TrimPrefix(path[len(base):], "/"))
+}
+
+// Rules are in rising rank, once sorted: of those that cover a path and speak
+// to the act, the last decides. Where none does, reading alone is allowed.
+type Rules []Rule
+
+// Add appends a rule. Sort has to follow before the next decision.
+func (rules *Rules) Add(rule Rule) {
+	rule.folded = Fold(rule.Path)
+	*rules = append(*rules, rule)
+}
+
+// Sort puts the rules in rising rank, and keeps the order among equals.
+func (rules Rules) Sort() {
+	// Rules are large and their ranks cost a scan, so the indexes are sorted.
+	type place struct{ rank, index int }
+	places := make([]place, len(rules))
+	for i := range rules {
+		places[i] = place{rules[i].rank(), i}
+	}
+	slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.index-b.index) })
+	// Each cycle of the permutation is turned in place.
+	for start := range places {
+		for at := start; places[at].index != at; {
+			from := places[at].index
+			if places[at].index = at; from != start {
+				rules[at], rules[from] = rules[from], rules[at]
+				at = from
+			}
+		}
+	}
+}
+
+// highest returns the highest rule that covers p, other than those with the silent effect.
+func (rules Rules) highest(p string, silent Effect) *Rule {
+	folded := Fold(p)
+	for i := len(rules) - 1; i >= 0; i-- {
+		if rule := &rules[i]; rule.near(folded) && rule.Effect != silent && rule.covers(p, folded) {
+			return rule
+		}
+	}
+	return nil
+}
+
+// Denies reports whether one of the chosen rules denies p, whatever outranks it.
+func (rules Rules) Denies(p string, chosen func(*Rule) bool) bool {
+	folded := Fold(p)
+	for i := range rules {
+		if rule := &rules[i]; rule.Effect.Denies() && chosen(rule) && rule.covers(p, folded) {
+			return true
+		}
+	}
+	return false
+}
+
+// WithinAny reports whether path is one of dirs, or lies beneath one.
+func WithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
 }
 
 // Within reports whether path is dir or lies beneath it. Both must be clean.
@@ -113,7 +195,8 @@ func Within(path, dir string) bool {
 		return strings.HasPrefix(path, "/")
 	}
 	n := len(dir)
-	return (len(path) == n || len(path) > n && path[n] == '/') && path[:n] == dir
+	nameEndsThere := len(path) == n || len(path) > n && path[n] == '/'
+	return nameEndsThere && path[:n] == dir
 }
 
 // Fold gives one spelling to names that differ only in case.

@@ -99,7 +99,10 @@ func (w *writer) allowWrites(rules ruleList) {
 // denyDevices lets a deny that names a device close it, harmless or not.
 func (w *writer) denyDevices(rules ruleList) {
 	dev := plainRule(policy.Hidden, devices)
-	named := rules.where(func(r *rule) bool { return denies(r) && r.meets(&dev) && (r.isGlob() || len(r.key) > len(devices)) })
+	named := rules.where(func(r *rule) bool {
+		namesSome := r.isGlob() || len(r.key) > len(devices)
+		return denies(r) && r.meets(&dev) && namesSome
+	})
 	filter := func(r rule) string { return allOf(inDev, but(w.denied(r), each(r.except, w.covered)...)) }
 	w.rule("Devices that the policy protects.", "deny file-write* file-write-data", each(named, filter)...)
 	w.rule("Devices that it hides.", "deny file-read* file-read-data", each(named.where(hides), filter)...)
@@ -150,8 +153,8 @@ func (w *writer) pinNames(rules ruleList, sockets []string) {
 	w.rule("A temp folder or a repository grants what it holds, not itself.", "deny file-write* file-link", temps...)
 }
 
-// pinFolders guards the globs that reach into folders of any name. Seatbelt
-// judges a rename by the folder's own path, not by what it holds, so a match
+// pinFolders guards the globs that reach into directories of any name. Seatbelt
+// judges a rename by the directory's own path, not by what it holds, so a match
 // could be carried out of the glob's reach, or made elsewhere and carried in.
 func (w *writer) pinFolders(rules ruleList, protectWaived bool) error {
 	grants := rules.where(writable)

@@ -6,19 +6,19 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// Git has to make folders in a repository, and to Seatbelt that looks like a
+// Git has to make directories in a repository, and to Seatbelt that looks like a
 // rename that brings one in, with whatever symlinks and settings it holds. So
-// under --allow-git no folder may leave its place, but for a few that are kept
+// under --allow-git no directory may leave its place, but for a few that are kept
 // free of both.
 
-// workFolder matches the folders that git must be able to remove. That it cannot
-// remove an empty folder of objects or refs, it takes in silence.
+// workFolder matches the directories that git must be able to remove. That it cannot
+// remove an empty directory of objects or refs, it takes in silence.
 const workFolder = "(rebase-merge|rebase-apply|sequencer)"
 
 // isGitGuard reports the globs of --allow-git, the only ones among the defaults.
 func isGitGuard(r *rule) bool { return denies(r) && r.isGlob() && r.source == policy.FromDefault }
 
-// freeGitFolders returns filters for the work folders of the open repositories,
+// freeGitFolders returns filters for the work directories of the open repositories,
 // and writes the rule that makes it harmless to move them anywhere.
 func (w *writer) freeGitFolders(guards ruleList) ([]string, error) {
 	var free, unfit, guarded []string

@@ -10,12 +10,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/resolve"
 )
 
-// mac is a home folder on disk, with programs, settings and repositories.
+// mac is a home directory on disk, with programs, settings and repositories.
 type mac struct{ home string }
 
-// macWorkspaces are a repository, its subfolder, its submodule, a linked worktree and a plain folder.
+// macWorkspaces are a repository, its subdirectory, its submodule, a linked worktree and a plain directory.
 var macWorkspaces = []string{"ws", "ws/a", "ws/b", "tree", "a"}
 
 func newMac(t *testing.T) mac {
@@ -37,8 +38,8 @@ func newMac(t *testing.T) mac {
 	return m
 }
 
-func (m mac) host(workspace string) policy.Host {
-	return policy.Host{OS: "darwin", Workspace: m.home + "/" + workspace, Env: []string{"HOME=" + m.home, "PATH=" + m.home + "/a/bin"}, Scratch: scratch}
+func (m mac) host(workspace string) resolve.Host {
+	return resolve.Host{OS: "darwin", Workspace: m.home + "/" + workspace, Env: []string{"HOME=" + m.home, "PATH=" + m.home + "/a/bin"}, Scratch: scratch}
 }
 
 func TestGitCanWork(t *testing.T) {
@@ -60,8 +61,8 @@ func TestGitCanWork(t *testing.T) {
 	}
 }
 
-// Whatever can be put into a folder that can be moved, the policy allows where
-// that folder can go. Nor does such a folder hold anything protected.
+// Whatever can be put into a directory that can be moved, the policy allows where
+// that directory can go. Nor does such a directory hold anything protected.
 func TestGitFoldersCarryNothing(t *testing.T) {
 	mac := newMac(t)
 	git := mac.home + "/ws/.git"

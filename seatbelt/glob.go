@@ -25,7 +25,7 @@ const (
 // keeps a meaning in it: each is quoted, or stands for a piece written here.
 type glob struct {
 	pattern string
-	// deep is set if a match can lie in a subfolder.
+	// deep is set if a match can lie in a subdirectory.
 	deep bool
 }
 
@@ -50,13 +50,15 @@ func compileGlob(dir, text string, deny bool) (glob, error) {
 		if slices.ContainsFunc(names, func(name []string) bool { return len(name) == 0 }) {
 			return glob{}, errors.New("one of its choices has an empty name: write it as several globs")
 		}
-		// A rule covers all beneath a match, so a last ** adds only the folder
+		// A rule covers all beneath a match, so a last ** adds only the directory
 		// before it, and doublestar does not always count that in.
 		last, end := len(names), orBeneath
 		for last > 1 && isAnyDepth(names[last-1]) {
 			last--
 		}
-		if before := names[last-1]; !deny && last < len(names) && (len(names)-last > 1 || before[len(before)-1] == "*") {
+		before, trailing := names[last-1], len(names)-last
+		needsOneMore := trailing > 1 || trailing == 1 && before[len(before)-1] == "*"
+		if !deny && needsOneMore {
 			end = "/"
 		}
 		var pattern strings.Builder

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/resolve"
 )
 
 func TestMain(m *testing.M) {
@@ -40,7 +41,7 @@ const (
 	device  = "CHARACTER-DEVICE"
 )
 
-func newHost(t *testing.T) policy.Host {
+func newHost(t *testing.T) resolve.Host {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("policies are resolved against POSIX paths")
@@ -49,7 +50,7 @@ func newHost(t *testing.T) policy.Host {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return policy.Host{OS: "darwin", Workspace: dir, Env: []string{"HOME=" + home}, Scratch: scratch}
+	return resolve.Host{OS: "darwin", Workspace: dir, Env: []string{"HOME=" + home}, Scratch: scratch}
 }
 
 type failer interface {
@@ -57,9 +58,9 @@ type failer interface {
 	Fatalf(string, ...any)
 }
 
-func compile(t failer, p policy.Policy, h policy.Host, o Options) (*policy.Resolved, Profile) {
+func compile(t failer, p policy.Policy, h resolve.Host, o Options) (*policy.Resolved, Profile) {
 	t.Helper()
-	r, err := policy.Resolve(p, h)
+	r, err := resolve.Resolve(p, h)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -131,7 +132,7 @@ func drawFilePolicy(t *rapid.T, workspace, home string) policy.Policy {
 }
 
 // acts pairs each question of the kernel with the most that it could be part
-// of: a new folder may be one that a rename brings.
+// of: a new directory may be one that a rename brings.
 var acts = []struct {
 	op, kind string
 	is       policy.Op
@@ -173,7 +174,7 @@ func TestFilesMatchThePolicy(t *testing.T) {
 	check := func(t *rapid.T) {
 		host := mac.host(rapid.SampledFrom(macWorkspaces).Draw(t, "workspace"))
 		p := drawFilePolicy(t, host.Workspace, mac.home)
-		r, err := policy.Resolve(p, host)
+		r, err := resolve.Resolve(p, host)
 		if errors.Is(err, policy.ErrInvalid) {
 			return // the workspace is hidden
 		}
@@ -188,7 +189,7 @@ func TestFilesMatchThePolicy(t *testing.T) {
 			}
 			for _, g := range append([]policy.Rule{rule}, rule.Except...) {
 				coarse = coarse || strings.ContainsAny(g.Glob, "?[")
-				loose = loose || strings.Contains(g.Glob, "*/**") // the folder before the **
+				loose = loose || strings.Contains(g.Glob, "*/**") // the directory before the **
 			}
 			negated = negated || rule.Effect.Denies() && strings.Contains(rule.Glob, "[!a]")
 			deep = deep || rule.Effect.Denies() && strings.Contains(rule.Glob, "/")
@@ -240,7 +241,7 @@ func limited(d policy.Decision) bool {
 	return d.Rule != nil && (d.Rule.Source == policy.FromGit || d.Rule.Source == policy.FromDevices)
 }
 
-// A folder that is moved takes all that it holds along.
+// A directory that is moved takes all that it holds along.
 func TestMovesMatchThePolicy(t *testing.T) {
 	host := newHost(t)
 	below := []string{"a", "b", "a/a", "a/b", "b/a", "b/b", "a/b/a", "b/a/b"}

@@ -97,7 +97,7 @@ func appendCases(all []rune, r rune) []rune {
 }
 
 // pathPatterns returns patterns that between them match every spelling of the
-// paths, each followed by end. Paths share a pattern, and their common folders
+// paths, each followed by end. Paths share a pattern, and their common directories
 // within it, since each pattern is tried on every open.
 func pathPatterns(paths []string, end string) []string {
 	if end == orBeneath && slices.Contains(paths, "/") {

@@ -11,7 +11,7 @@ import (
 
 const (
 	devices = "/dev"
-	// dataVolume shows the folders in firmlinks a second time, and not by symlink.
+	// dataVolume shows the directories in firmlinks a second time, and not by symlink.
 	dataVolume = "/System/Volumes/Data"
 )
 

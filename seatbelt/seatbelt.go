@@ -116,7 +116,7 @@ func socketPaths(r *policy.Resolved) []string {
 }
 
 // allowSockets opens the unix sockets that the policy names. Seatbelt cannot
-// tell who bound a socket, so only those in the scratch folder count as the
+// tell who bound a socket, so only those in the scratch directory count as the
 // command's own. If another's could be moved there, it returns the filters of
 // the open ones for pinSockets.
 func (w *writer) allowSockets(sockets []string, scratch string, rules ruleList) (movable []string) {
@@ -125,7 +125,7 @@ func (w *writer) allowSockets(sockets []string, scratch string, rules ruleList) 
 	switch {
 	case scratch == "":
 	case rules.any(func(r *rule) bool { return writable(r) && r.path != scratch && r.source != policy.FromDevices }):
-		// A subfolder may have come from /tmp, with ssh-agent's socket in it.
+		// A subdirectory may have come from /tmp, with ssh-agent's socket in it.
 		open = append(open, w.regex("^"+quote(scratch)+"/[^/]+$"))
 		movable = open
 	default:

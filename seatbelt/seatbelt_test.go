@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/resolve"
 )
 
 func TestArgs(t *testing.T) {
@@ -210,7 +211,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func BenchmarkCompile(b *testing.B) {
-	r, _ := compile(b, policy.Policy{}, policy.Host{OS: "darwin", Workspace: b.TempDir(), Env: []string{"HOME=" + home}, Scratch: scratch}, Options{})
+	r, _ := compile(b, policy.Policy{}, resolve.Host{OS: "darwin", Workspace: b.TempDir(), Env: []string{"HOME=" + home}, Scratch: scratch}, Options{})
 	for b.Loop() {
 		if _, err := Compile(r, Options{}); err != nil {
 			b.Fatal(err)

@@ -110,9 +110,9 @@ func (c attempt) withBroker() uint32 {
 	case "unshare":
 		return choose(c.int(0)&0x7e020080 != 0, eperm, allowed)
 	case "prctl":
-		return choose(c.int(0) == unix.PR_SET_DUMPABLE && c.int(1) == 0, fails(0), choose(c.int(0) == Knock, brokered, allowed))
+		return choose(c.int(0) == unix.PR_SET_DUMPABLE && c.int(1) == 0, fails(0), choose(c.int(0) == NestPrctl, brokered, allowed))
 	case "landlock_create_ruleset":
-		return choose(c.int(2) != 0 && c.has(NoBorrowing) && !c.has(NoBroker), fails(unix.ENOSYS), allowed)
+		return choose(c.int(2) != 0 && c.has(NoPidfdGetfd) && !c.has(NoBroker), fails(unix.ENOSYS), allowed)
 	case "landlock_add_rule", "landlock_restrict_self":
 		return choose(c.has(NoBroker) || c.name == "landlock_restrict_self" && c.args[5] == testPass, allowed, brokered)
 	case "setrlimit":
@@ -192,11 +192,11 @@ func (c attempt) ioctl(request uint32) uint32 {
 func (c attempt) socket(family, kind, protocol uint32) uint32 {
 	switch {
 	case family == unix.AF_UNIX:
-		return choose(among(kind, unix.SOCK_STREAM, unix.SOCK_SEQPACKET) && (c.name == "socketpair" || !c.has(NoBorrowing|NoBroker)), allowed, brokered)
+		return choose(among(kind, unix.SOCK_STREAM, unix.SOCK_SEQPACKET) && (c.name == "socketpair" || !c.has(NoPidfdGetfd|NoBroker)), allowed, brokered)
 	case c.name == "socketpair":
 		return fails(unix.EOPNOTSUPP)
 	case family == unix.AF_NETLINK:
-		return choose(among(protocol, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), c.trappedBy(NoBorrowing), fails(unix.EPROTONOSUPPORT))
+		return choose(among(protocol, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), c.trappedBy(NoPidfdGetfd), fails(unix.EPROTONOSUPPORT))
 	case !among(family, unix.AF_INET, unix.AF_INET6):
 		return fails(unix.EAFNOSUPPORT)
 	case c.has(NoIPSockets), !among(kind, unix.SOCK_STREAM, unix.SOCK_DGRAM):
@@ -276,7 +276,7 @@ func grids() map[string]grid {
 		"ioctl":                  {1: requests}, "fcntl": {1: upTo(20), 2: {0, unix.O_NONBLOCK, unix.O_ASYNC | unix.O_NONBLOCK}},
 		"socket": sockets, "socketpair": sockets, "setsockopt": {1: {0, 1, 6, 17, 41}, 2: upTo(80)},
 		"sendto": {3: bits, 4: pointers}, "sendmmsg": {3: bits}, "sendmsg": {2: bits},
-		"clone": {bits}, "unshare": {bits}, "prctl": {append(upTo(70), Knock), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},
+		"clone": {bits}, "unshare": {bits}, "prctl": {append(upTo(70), NestPrctl), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},
 		"prlimit64": {ids, upTo(17), pointers}, "setrlimit": {upTo(17)}, "setpriority": {upTo(4), ids}, "ioprio_set": {upTo(4), ids},
 		"sched_setaffinity": {ids}, "sched_setscheduler": {ids}, "sched_setparam": {ids}, "sched_setattr": {ids},
 	}

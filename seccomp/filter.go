@@ -62,8 +62,8 @@ const (
 	NoBroker
 	// Nested allows it, since the filter of an outer sbx sends it to that one's broker.
 	Nested
-	// NoBorrowing is for a broker that cannot copy the command's descriptors.
-	NoBorrowing
+	// NoPidfdGetfd is for a broker that cannot copy the command's descriptors.
+	NoPidfdGetfd
 	// OpenSockets, beside NoBroker, lets unix sockets reach anything.
 	OpenSockets
 	// OpenProcesses, beside NoBroker, lets calls name any process or IPC object.
@@ -72,18 +72,18 @@ const (
 	TrapOwners
 )
 
-// Knock is the prctl option by which an sbx inside sbx reaches the broker. As
+// NestPrctl is the prctl option by which an sbx inside sbx reaches the broker. As
 // the third argument of landlock_restrict_self, it marks that one's floor.
-const Knock = 0x73627821
+const NestPrctl = 0x73627821
 
 // Options is all that a filter depends on.
 type Options struct {
 	Features Feature
 	// Block names further calls to refuse.
 	Block []string
-	// Pass is a secret. The helper's child shows it as the sixth argument of
+	// Token is a secret. The helper's child shows it as the sixth argument of
 	// landlock_restrict_self and execve, which come before the broker can answer.
-	Pass uint64
+	Token uint64
 }
 
 // action is a filter's verdict.
@@ -136,7 +136,7 @@ func (o Options) rules() []rule {
 	}
 	all = append(all, rule{
 		calls: "execve landlock_restrict_self", do: allow, why: "the helper starts the command",
-		when: []test{{arg: 5, values: []uint32{uint32(o.Pass)}}, {arg: 5, high: true, values: []uint32{uint32(o.Pass >> 32)}}},
+		when: []test{{arg: 5, values: []uint32{uint32(o.Token)}}, {arg: 5, high: true, values: []uint32{uint32(o.Token >> 32)}}},
 	})
 	for _, table := range [][]rule{fileRules, ioctlRules, socketRules, processRules, refusedRules, harmlessRules} {
 		for _, r := range table {
@@ -155,7 +155,7 @@ func (o Options) rules() []rule {
 func (a *Arch) Filter(o Options) []unix.SockFilter {
 	for _, c := range compiled {
 		if c.audit == a.audit && c.features == o.Features && len(o.Block) == 0 {
-			return c.with(o.Pass)
+			return c.with(o.Token)
 		}
 	}
 	return a.compile(o.rules())

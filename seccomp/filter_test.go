@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const everyFeature = TrapWrites | TrapReads | TrapMetadata | TrapSignals | TrapOwners | TrapSends | TrapExec | OpenNetwork | NoIPSockets | GPU | NoBroker | Nested | NoBorrowing
+const everyFeature = TrapWrites | TrapReads | TrapMetadata | TrapSignals | TrapOwners | TrapSends | TrapExec | OpenNetwork | NoIPSockets | GPU | NoBroker | Nested | NoPidfdGetfd
 
 // machine is a finished filter in an interpreter.
 type machine struct {
@@ -33,7 +33,7 @@ func eachArch(t *testing.T, body func(t *testing.T, compile func(Options) machin
 	}{{"amd64", &amd64, unix.AUDIT_ARCH_X86_64}, {"arm64", &arm64, unix.AUDIT_ARCH_AARCH64}} {
 		t.Run(a.name, func(t *testing.T) {
 			body(t, func(o Options) machine {
-				o.Pass = testPass
+				o.Token = testPass
 				return interpret(t, a.arch, a.audit, o.Features, a.arch.Filter(o))
 			})
 		})

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/protocol"
 )
 
 func newChannel() (ours, theirs *os.File, err error) {
-	if ours, theirs, err = helper.NewChannel(); errors.Is(err, errors.ErrUnsupported) {
+	if ours, theirs, err = protocol.NewChannel(); errors.Is(err, errors.ErrUnsupported) {
 		err = fmt.Errorf("%w: the helper cannot report on this system: use Command in place of Run", ErrUnavailable)
 	}
 	return ours, theirs, err
@@ -17,6 +17,6 @@ func newChannel() (ours, theirs *os.File, err error) {
 
 // hangUp ends the stream even if another process still has the helper's end.
 func hangUp(theirs *os.File) {
-	helper.HangUp(theirs)
+	protocol.HangUp(theirs)
 	_ = theirs.Close()
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/protocol"
 )
 
 // Launcher says how the helper starts. The zero value has none.
@@ -22,7 +23,7 @@ type Launcher struct {
 // where it might call Busybox late or not at all, and so do its work twice,
 // start itself without end, or pass for a command that ran.
 func init() {
-	if len(os.Args) > 1 && os.Args[1] == helper.Subcommand && os.Getenv(helper.BusyboxVariable) != "" {
+	if len(os.Args) > 1 && os.Args[1] == protocol.Subcommand && os.Getenv(protocol.BusyboxVariable) != "" {
 		Busybox()
 	}
 }
@@ -30,7 +31,7 @@ func init() {
 // Busybox makes this program its own helper. Call it first thing in main: when
 // the program has been started as the helper, it runs the command and exits.
 func Busybox() Launcher {
-	if len(os.Args) > 1 && helper.Called(os.Args[1:]) {
+	if len(os.Args) > 1 && protocol.Called(os.Args[1:]) {
 		os.Exit(helper.Main(os.Args[1:], os.Environ()))
 	}
 	self, err := os.Executable()
@@ -43,8 +44,8 @@ func External(path string) Launcher { return Launcher{path: path} }
 // launch makes spec start the helper with args.
 func (l Launcher) launch(spec CommandSpec, args []string) (CommandSpec, error) {
 	if l.busybox {
-		spec.Program, spec.Args = l.path, slices.Concat([]string{helper.Subcommand}, args)
-		spec.Env = append(spec.Env, helper.BusyboxEntry)
+		spec.Program, spec.Args = l.path, slices.Concat([]string{protocol.Subcommand}, args)
+		spec.Env = append(spec.Env, protocol.BusyboxEntry)
 		return spec, nil
 	}
 	path, err := exec.LookPath(l.path)

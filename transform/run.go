@@ -13,23 +13,19 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/explain"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/helper/sandboxexec"
 )
-
-// Result is how a run ended. Its Print method words it as sbx run does.
-type Result = helper.Outcome
-
-// Denial is one thing that the sandbox refused.
-type Denial = helper.Denial
 
 // Errors of Run, for errors.Is.
 var (
 	// ErrRefused means that sbx would not start the command, or had to end it.
-	ErrRefused = helper.ErrRefused
+	ErrRefused = protocol.ErrRefused
 	// ErrNotExecutable means that the program is there and cannot be started.
-	ErrNotExecutable = helper.ErrNotExecutable
+	ErrNotExecutable = protocol.ErrNotExecutable
 	// ErrNotFound means that there is no such program.
-	ErrNotFound = helper.ErrNotFound
+	ErrNotFound = protocol.ErrNotFound
 )
 
 // killDelay is how long the helper has to end the tree before it is killed itself.
@@ -39,7 +35,7 @@ const killDelay = 5 * time.Second
 // it gets SIGTERM, on which the helper ends the whole tree.
 //
 // If e is not Supervised, its Timeout counts from this call. If it has a
-// Scratch folder, Command makes that, and the caller removes it.
+// Scratch directory, Command makes that, and the caller removes it.
 func (e ExecEnv) Command(ctx context.Context) *exec.Cmd {
 	ctx, _ = e.deadline(ctx) // an exec.Cmd does not tell when it is done, so the timer runs out
 	return e.command(ctx)
@@ -82,13 +78,17 @@ func (e ExecEnv) Run(ctx context.Context, stdin io.Reader, stdout, stderr io.Wri
 	cmd := e.command(timed)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	if e.Scratch != "" && cmd.Err == nil {
-		defer helper.RemoveScratch(e.Scratch) //nolint:errcheck // it lies in a temp folder
+		defer sandboxexec.RemoveScratch(e.Scratch) //nolint:errcheck // it lies in a temp directory
 	}
 	run := e.runBare
 	if e.Supervised {
 		run = e.runHelper
 	}
-	result, err := run(timed, cmd)
+	outcome, err := run(timed, cmd)
+	if e.original != nil {
+		outcome = explain.NoteWithheld(outcome, e.original.Args, e.original.Env, e.Env)
+	}
+	result := ResultOf(outcome)
 	if _, exited := errors.AsType[*exec.ExitError](err); exited || result.TimedOut {
 		err = nil
 	}
@@ -99,28 +99,33 @@ func (e ExecEnv) Run(ctx context.Context, stdin io.Reader, stdout, stderr io.Wri
 	return result, cmp.Or(result.Err, err)
 }
 
-func (e ExecEnv) runBare(ctx context.Context, cmd *exec.Cmd) (Result, error) {
+func (e ExecEnv) runBare(ctx context.Context, cmd *exec.Cmd) (protocol.Outcome, error) {
 	err := cmd.Run()
 	switch {
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return Result{ExitCode: helper.ExitTimeout, TimedOut: true}, err
-	case cmd.ProcessState == nil && (e.SandboxActive || errors.Is(err, ErrRefused) || !isFolder(e.Dir)):
+		return protocol.Outcome{ExitCode: protocol.ExitTimeout, TimedOut: true}, err
+	case cmd.ProcessState == nil && !e.programIsAtFault(err):
 		return refusal(err), err
 	case cmd.ProcessState == nil:
-		return helper.NotStarted(e.Program, err), err
+		return protocol.NotStarted(e.Program, err), err
 	case e.SandboxType == Seatbelt:
-		return helper.SeatbeltOutcome(Result{ExitCode: helper.Status(cmd.ProcessState)}, e.Program, e.Args), err
+		return sandboxexec.Interpret(protocol.Outcome{ExitCode: protocol.Status(cmd.ProcessState)}, e.Program, e.Args), err
 	}
-	return Result{ExitCode: helper.Status(cmd.ProcessState)}, err
+	return protocol.Outcome{ExitCode: protocol.Status(cmd.ProcessState)}, err
 }
 
-func (e ExecEnv) runHelper(_ context.Context, cmd *exec.Cmd) (Result, error) {
+// programIsAtFault reports whether the error of a start is about the user's own program.
+func (e ExecEnv) programIsAtFault(err error) bool {
+	return !e.SandboxActive && !errors.Is(err, ErrRefused) && isDir(e.Dir)
+}
+
+func (e ExecEnv) runHelper(_ context.Context, cmd *exec.Cmd) (protocol.Outcome, error) {
 	ours, theirs, err := newChannel()
 	if err != nil {
 		return refusal(err), err
 	}
 	defer ours.Close()
-	cmd.Args, cmd.ExtraFiles = helper.ReportTo(3, cmd.Args), []*os.File{theirs}
+	cmd.Args, cmd.ExtraFiles = protocol.ReportTo(3, cmd.Args), []*os.File{theirs}
 	if e.Approvals != nil {
 		end, err := e.serveQuestions(cmd)
 		if err != nil {
@@ -129,7 +134,7 @@ func (e ExecEnv) runHelper(_ context.Context, cmd *exec.Cmd) (Result, error) {
 		}
 		defer end()
 	}
-	var result Result
+	var result protocol.Outcome
 	received := make(chan error)
 	go func() { received <- json.NewDecoder(ours).Decode(&result) }()
 	err = cmd.Run()
@@ -150,7 +155,7 @@ func (e ExecEnv) serveQuestions(cmd *exec.Cmd) (end func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Args, cmd.ExtraFiles = helper.AskThrough(3+len(cmd.ExtraFiles), cmd.Args), append(cmd.ExtraFiles, theirs)
+	cmd.Args, cmd.ExtraFiles = protocol.AskThrough(3+len(cmd.ExtraFiles), cmd.Args), append(cmd.ExtraFiles, theirs)
 	var serving sync.WaitGroup
 	serving.Go(func() { e.Approvals.Serve(ours, e.Session) })
 	return func() {
@@ -160,14 +165,14 @@ func (e ExecEnv) serveQuestions(cmd *exec.Cmd) (end func(), err error) {
 	}, nil
 }
 
-func refusal(err error) Result {
+func refusal(err error) protocol.Outcome {
 	if !errors.Is(err, ErrRefused) {
 		err = fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	return Result{ExitCode: helper.ExitRefused, Err: err}
+	return protocol.Outcome{ExitCode: protocol.ExitRefused, Err: err}
 }
 
-func isFolder(dir string) bool {
+func isDir(dir string) bool {
 	info, err := os.Stat(cmp.Or(dir, "."))
 	return err == nil && info.IsDir()
 }

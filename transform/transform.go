@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -16,7 +17,13 @@ import (
 
 	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
+	"github.com/sbx/sbx/helper/explain"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/helper/sandboxexec"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/environ"
+	"github.com/sbx/sbx/policy/realpath"
+	"github.com/sbx/sbx/policy/resolve"
 	"github.com/sbx/sbx/seatbelt"
 )
 
@@ -46,7 +53,7 @@ const (
 type CommandSpec struct {
 	Program string
 	Args    []string
-	// Dir is where it starts; empty means the current folder.
+	// Dir is where it starts; empty means the current directory.
 	Dir string
 	// Env is NAME=VALUE pairs; nil means this process's. The policy filters it.
 	Env []string
@@ -62,13 +69,17 @@ type ExecEnv struct {
 	// Supervised is set if Program is the helper, which keeps the timeout and
 	// ends the whole tree. Otherwise whoever starts it has to keep the timeout.
 	Supervised bool
-	// Scratch is set only on macOS without a launcher. It names a folder to make
+	// Scratch is set only on macOS without a launcher. It names a directory to make
 	// before the run, with mode 0700 and failing if it exists, and to remove after.
 	Scratch string
 	// Approvals, if set, gets the questions that the policy raises during Run,
 	// marked with Session. Otherwise the helper asks as sbx run does.
 	Approvals *approval.Manager
 	Session   string
+
+	// original is the command as it was given, from which Run tells what was
+	// withheld. It is a pointer so that printing an ExecEnv shows none of its secrets.
+	original *CommandSpec
 }
 
 // Manager transforms commands. It is safe for concurrent use.
@@ -84,12 +95,13 @@ type Manager struct {
 }
 
 // Transform returns the command that runs spec under p. A relative workspace is
-// taken from the current folder.
+// taken from the current directory.
 //
 // A policy that does not confine returns the command untouched, unless it has a
 // setting that only the helper can keep, such as a memory limit.
 func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) (ExecEnv, error) {
-	spec, p, err := prepare(spec, p)
+	original := spec.withEnv()
+	spec, p, err := prepare(original, p)
 	if err != nil {
 		return ExecEnv{}, err
 	}
@@ -101,13 +113,15 @@ func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) 
 	if err != nil {
 		return ExecEnv{}, err
 	}
-	if workspace, err = helper.Absolute(workspace); err != nil {
+	if workspace, err = realpath.Absolute(workspace); err != nil {
 		return ExecEnv{}, fmt.Errorf("%w: %w", ErrCreationFailed, err)
 	}
 	const getOne = "call transform.Busybox at the top of main, or name an sbx binary with transform.External"
 	switch {
 	case m.Launcher.path != "":
-		return m.supervised(spec, p, workspace, kind)
+		env, err := m.supervised(spec, p, workspace, kind)
+		env.original = &original
+		return env, err
 	case m.Launcher.lost != nil:
 		return ExecEnv{}, fmt.Errorf("%w: %w: sbx needs /proc mounted", ErrMissingExecutable, m.Launcher.lost)
 	case kind == Landlock || m.Supervise:
@@ -115,7 +129,7 @@ func (m Manager) Transform(spec CommandSpec, p policy.Policy, workspace string) 
 	case setting != "":
 		return ExecEnv{}, fmt.Errorf("%w: %w: only the helper can enforce %s: %s", ErrInvalidPolicy, ErrMissingExecutable, setting, getOne)
 	}
-	bare, err := helper.NewBare(p, workspace, spec.argv(), spec.Env)
+	bare, err := sandboxexec.NewBare(p, workspace, spec.argv(), spec.Env)
 	if err != nil {
 		return ExecEnv{}, err
 	}
@@ -132,23 +146,31 @@ func prepare(spec CommandSpec, p policy.Policy) (CommandSpec, policy.Policy, err
 		spec.Timeout = p.Limits.Timeout
 	}
 	p.Limits.Timeout = spec.Timeout
-	if spec.Env == nil {
-		spec.Env = os.Environ()
-	}
-	spec.Env = append(p.HelperEnv(spec.Env), p.AuditEnv(spec.Env, spec.argv())...)
+	spec.Env = append(environ.ForHelper(p, spec.Env), environ.ForAudit(p, spec.Env, spec.argv())...)
 	return spec, p, nil
 }
 
 // Enter is Transform for a program whose last act is to run the command. This
 // process becomes the helper, which saves a second start and writing the policy
-// out. It takes over signals, children and the working folder, and can do so once.
+// out. It takes over signals, children and the working directory, and can do so once.
 // spec.Dir must be empty.
 func (m Manager) Enter(spec CommandSpec, p policy.Policy, workspace string) (Result, error) {
-	all := spec.Env
-	if all == nil {
-		all = os.Environ()
-	}
-	spec, p, err := prepare(spec, p)
+	return m.EnterWith(spec, p, workspace, EnterOptions{})
+}
+
+// EnterOptions adjust EnterWith.
+type EnterOptions struct {
+	// Stdout and Stderr, if set, get the command's output in place of this process's streams.
+	Stdout, Stderr io.Writer
+	// ExplainAll has denied reads reported too, and every denial explained
+	// whether the command fails or not, as in sbx learn.
+	ExplainAll bool
+}
+
+// EnterWith is Enter with options.
+func (m Manager) EnterWith(spec CommandSpec, p policy.Policy, workspace string, o EnterOptions) (Result, error) {
+	original := spec.withEnv()
+	spec, p, err := prepare(original, p)
 	if err == nil {
 		_, err = m.sandboxType(p)
 	}
@@ -158,18 +180,19 @@ func (m Manager) Enter(spec CommandSpec, p policy.Policy, workspace string) (Res
 	if err != nil {
 		return Result{}, err
 	}
-	outcome := helper.Enter(p, workspace, spec.argv(), spec.Env)
-	outcome.NoteWithheld(spec.Args, all, spec.Env)
-	return outcome, nil
+	outcome := helper.Run(helper.Job{
+		Policy: p, Workspace: workspace, Argv: spec.argv(), Env: spec.Env, Stdout: o.Stdout, Stderr: o.Stderr, ExplainAll: o.ExplainAll,
+	})
+	return ResultOf(explain.NoteWithheld(outcome, original.Args, original.Env, spec.Env)), nil
 }
 
 func (m Manager) supervised(spec CommandSpec, p policy.Policy, workspace string, kind SandboxType) (ExecEnv, error) {
 	if p.Confines() {
-		if err := policy.Check(p, policy.Host{OS: m.OS, Workspace: workspace, Env: spec.Env}); err != nil {
+		if err := resolve.Check(p, resolve.Host{OS: m.OS, Workspace: workspace, Env: spec.Env}); err != nil {
 			return ExecEnv{}, err
 		}
 	}
-	args, err := helper.Args(p, workspace, spec.argv())
+	args, err := protocol.Args(p, workspace, spec.argv())
 	if err == nil {
 		spec, err = m.Launcher.launch(spec, args)
 	}
@@ -177,6 +200,13 @@ func (m Manager) supervised(spec CommandSpec, p policy.Policy, workspace string,
 		return ExecEnv{}, err
 	}
 	return ExecEnv{CommandSpec: spec, SandboxActive: p.Confines(), SandboxType: kind, Supervised: true}, nil
+}
+
+func (s CommandSpec) withEnv() CommandSpec {
+	if s.Env == nil {
+		s.Env = os.Environ()
+	}
+	return s
 }
 
 func (s CommandSpec) argv() []string { return slices.Concat([]string{s.Program}, s.Args) }

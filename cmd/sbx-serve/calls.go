@@ -39,7 +39,10 @@ type call struct {
 
 func canElicit(request *mcp.CallToolRequest) bool {
 	can := request.ClientCapabilities()
-	return can != nil && can.Elicitation != nil && (can.Elicitation.Form != nil || can.Elicitation.URL == nil)
+	if can == nil || can.Elicitation == nil {
+		return false
+	}
+	return can.Elicitation.Form != nil || can.Elicitation.URL == nil
 }
 
 func (c *calls) serve(ctx context.Context, request *mcp.CallToolRequest, do func(context.Context) *mcp.CallToolResult) *mcp.CallToolResult {

@@ -13,9 +13,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sbx/sbx/cmd/internal/handover"
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/transform"
 	"github.com/sbx/sbx/transform/session"
 )
@@ -25,8 +25,8 @@ const maxFile = 1 << 20
 
 func main() {
 	if err := serve(); err != nil {
-		helper.Say(os.Stderr, err.Error())
-		os.Exit(helper.ExitRefused)
+		protocol.Say(os.Stderr, err.Error())
+		os.Exit(protocol.ExitRefused)
 	}
 }
 
@@ -40,7 +40,7 @@ func serve() error {
 	t := &tools{settings: settings}
 	t.calls.approvals = &approval.Manager{Timeout: settings.Policy.AskTimeout, Notify: t.calls.notify}
 	if settings.Policy.Ask || len(settings.Policy.AskCommands) > 0 {
-		withdraw, err := t.calls.approvals.Publish(approval.Desk(policy.ApprovalDesk(env)))
+		withdraw, err := t.calls.approvals.Publish(approval.SocketDir(hostenv.Env(env).ApprovalDir()))
 		if err != nil {
 			return fmt.Errorf("offer questions to sbx pending: %w", err)
 		}

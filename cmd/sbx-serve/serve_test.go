@@ -48,10 +48,13 @@ type client struct {
 
 // connect runs sbx serve, with this binary as its server.
 func connect(t testing.TB, f *sbxtest.Fixture, version string, options *mcp.ClientOptions, flags ...string) client {
+	return connectTo(t, f.Sbx(append([]string{"serve"}, flags...)...), version, options)
+}
+
+func connectTo(t testing.TB, cmd *exec.Cmd, version string, options *mcp.ClientOptions) client {
 	if err := os.Symlink(sbxtest.Self(t), filepath.Dir(sbxtest.Binary(t))+"/sbx-serve"); !os.IsExist(err) {
 		check(t, err)
 	}
-	cmd := f.Sbx(append([]string{"serve"}, flags...)...)
 	cmd.Stderr, cmd.Cancel = os.Stderr, nil
 	s, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	check(t, err)

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/sbx/sbx/cmd/sbx/internal/agents"
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/transform"
 )
@@ -57,7 +57,7 @@ func (c *setupCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	helper.Say(os.Stderr, instructions.Note)
+	protocol.Say(os.Stderr, instructions.Note)
 	if instructions.Settings != nil {
 		return printJSON(instructions.Settings, "  ")
 	}

@@ -7,21 +7,21 @@ import (
 	"strconv"
 
 	"github.com/sbx/sbx/helper/approval"
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
-func (in *invocation) desk() (approval.Desk, error) {
-	// This is for the message. What stops a command is that it cannot reach the desk.
+func (in *invocation) approvalDir() (approval.SocketDir, error) {
+	// This is for the message. What stops a command is that it cannot reach the directory.
 	if os.Getenv("SBX_SANDBOX") != "" {
 		return "", errors.New("questions cannot be seen or answered from inside a sandbox: use your own terminal")
 	}
-	return approval.Desk(policy.ApprovalDesk(os.Environ())), in.noCommand()
+	return approval.SocketDir(hostenv.Env(os.Environ()).ApprovalDir()), in.noCommand()
 }
 
 type pendingCommand struct{}
 
 func (*pendingCommand) Run(in *invocation) error {
-	d, err := in.desk()
+	d, err := in.approvalDir()
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ type denyCommand struct {
 func (c *denyCommand) Run(in *invocation) error { return c.answer(in, "denied", approval.Answer{}) }
 
 func (c *denyCommand) answer(in *invocation, done string, a approval.Answer) error {
-	d, err := in.desk()
+	d, err := in.approvalDir()
 	if err != nil {
 		return err
 	}

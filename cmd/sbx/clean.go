@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/cache"
+	"github.com/sbx/sbx/policy/realpath"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 type cleanCommand struct {
@@ -22,45 +23,42 @@ func (c *cleanCommand) Run(in *invocation) error {
 	if err := in.noCommand(); err != nil {
 		return err
 	}
-	caches, err := helper.Caches(os.Environ())
+	caches, err := cache.List(os.Environ())
 	if err != nil {
 		return err
 	}
 	if c.Workspace != "" {
-		only, err := filepath.Abs(c.Workspace)
+		only, err := realpath.Absolute(c.Workspace)
 		if err != nil {
 			return err
 		}
-		// A workspace that is gone can still have a cache.
-		if resolved, err := filepath.EvalSymlinks(only); err == nil {
-			only = resolved
-		}
-		caches = slices.DeleteFunc(caches, func(cache helper.Cache) bool { return cache.Workspace != only })
+		only = realpath.Of(only) // a workspace that is gone can still have a cache
+		caches = slices.DeleteFunc(caches, func(entry cache.Cache) bool { return entry.Workspace != only })
 	}
-	slices.SortStableFunc(caches, func(a, b helper.Cache) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	slices.SortStableFunc(caches, func(a, b cache.Cache) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	var total int64
 	var failure error
-	for _, cache := range caches {
+	for _, entry := range caches {
 		var err error
 		if !c.DryRun {
-			err = cache.Remove()
+			err = entry.Remove()
 		}
 		note := ""
 		switch {
 		case err == nil:
-			total += cache.Bytes
-		case errors.Is(err, helper.ErrInUse):
+			total += entry.Bytes
+		case errors.Is(err, cache.ErrInUse):
 			note = " (kept: " + err.Error() + ")"
 		default:
-			note, failure = " (not freed)", fmt.Errorf("free the cache %q: %w: remove it by hand", cache.Path, err)
+			note, failure = " (not freed)", fmt.Errorf("free the cache %q: %w: remove it by hand", entry.Path, err)
 		}
-		fmt.Printf("%9s  %s%s\n", sizeText(cache.Bytes), helper.Printable(cmp.Or(cache.Workspace, cache.Path)), note)
+		fmt.Printf("%9s  %s%s\n", sizeText(entry.Bytes), shelltext.Printable(cmp.Or(entry.Workspace, entry.Path)), note)
 	}
 	if c.DryRun {
 		fmt.Printf("%9s  in all\n", sizeText(total))
 		return nil
 	}
-	helper.SweepScratch(os.Environ())
+	cache.SweepScratch(os.Environ())
 	fmt.Printf("%9s  freed\n", sizeText(total))
 	return failure
 }

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"io"
 	"math"
-	"os"
-	"slices"
 
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/config"
 	"github.com/sbx/sbx/transform"
 	"github.com/sbx/sbx/transform/session"
@@ -22,15 +21,17 @@ type outputFlags struct {
 func (f outputFlags) limit(usual int) int { return cmp.Or(int(min(f.MaxOutput, math.MaxInt32)), usual) }
 
 // runForJSON prints the result of a command, whatever its status. Only a refusal is an error.
-func (f outputFlags) runForJSON(in *invocation, env transform.ExecEnv) error {
+func (f outputFlags) runForJSON(in *invocation, spec transform.CommandSpec, p policy.Policy, workspace string) (err error) {
 	var outcome transform.Result
 	result := session.Record(f.limit(session.DefaultMaxOutput), f.Compact, func(stdout, stderr io.Writer) transform.Result {
-		outcome = helper.Capture(env.Args, env.Env, stdout, stderr)
-		outcome.NoteWithheld(env.Args[slices.Index(env.Args, "--")+2:], os.Environ(), env.Env) // the program's arguments
+		outcome, err = transform.Manager{}.EnterWith(spec, p, workspace, transform.EnterOptions{Stdout: stdout, Stderr: stderr})
 		return outcome
 	})
-	if outcome.ExitCode == helper.ExitRefused && outcome.Err != nil {
-		return outcome.Err
+	if outcome.ExitCode == protocol.ExitRefused {
+		err = outcome.Err
+	}
+	if err != nil {
+		return err
 	}
 	if result.ExitCode != 0 {
 		result.Note(outcome.Notice)

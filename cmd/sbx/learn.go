@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/helper"
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/helper/explain"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/policy/realpath"
+	"github.com/sbx/sbx/policy/shelltext"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -28,27 +30,21 @@ func (c *learnCommand) Run(in *invocation) error {
 	if !settings.Policy.Confines() {
 		return fmt.Errorf("%s denies nothing, so there is nothing to learn: use --policy workspace-write", settings.Policy.Name())
 	}
-	env, err := transform.Manager{Launcher: in.launcher, Supervise: true}.Transform(spec, settings.Policy, c.Workspace)
-	if err != nil {
-		return err
-	}
 	// The command's output goes to stderr, so that stdout is the proposal alone.
-	proposal, err := divertStdout()
+	outcome, err := transform.Manager{}.EnterWith(spec, settings.Policy, c.Workspace, transform.EnterOptions{Stdout: os.Stderr, ExplainAll: true})
 	if err != nil {
 		return err
 	}
-	outcome := helper.Learn(env.Args, env.Env)
-	outcome.NoteWithheld(spec.Args, os.Environ(), env.Env)
 	in.exit = outcome.ExitCode
-	helper.Outcome{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut, Notice: outcome.Notice}.Print(os.Stderr)
+	transform.Result{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut, Notice: outcome.Notice}.Print(os.Stderr)
 	text := propose(outcome)
 	switch {
 	case text == "" && outcome.Err == nil:
-		helper.Say(os.Stderr, "nothing was denied")
+		protocol.Say(os.Stderr, "nothing was denied")
 	case text != "" && outcome.ExitCode != 0:
-		helper.Say(os.Stderr, "the command failed, and may need more once it gets further: add these, run sbx trust, and learn again")
+		protocol.Say(os.Stderr, "the command failed, and may need more once it gets further: add these, run sbx trust, and learn again")
 	}
-	_, err = proposal.WriteString(text)
+	_, err = os.Stdout.WriteString(text)
 	return err
 }
 
@@ -59,14 +55,14 @@ type proposed struct {
 	needs  map[[2]string]string
 }
 
-func (p *proposed) add(o helper.Outcome, flags []string, need string) {
+func (p *proposed) add(o transform.Result, flags []string, need string) {
 	for i := 0; i < len(flags); i++ {
 		key, value := strings.ReplaceAll(strings.TrimPrefix(flags[i], "--"), "-", "_"), "true"
 		if i+1 < len(flags) && !strings.HasPrefix(flags[i+1], "--") {
 			if i++; key == "allow_port" {
 				value = flags[i]
 			} else {
-				value = tomlString(homeRelative(o.Relative(flags[i])))
+				value = tomlString(homeRelative(explain.Relative(flags[i], o.Workspace)))
 			}
 		}
 		if p.values == nil {
@@ -101,15 +97,15 @@ func (p *proposed) toml(prefix string) string {
 }
 
 // propose words an outcome as additions to .sbx.toml. What is guarded comes as comments.
-func propose(o helper.Outcome) string {
+func propose(o transform.Result) string {
 	var plain, guarded proposed
 	var hopeless strings.Builder
 	for _, d := range o.Denials {
-		switch subject := d.Subject(o.Workspace); {
+		switch subject := explain.Subject(protocol.Denial(d), o.Workspace); {
 		case len(d.Allow) == 0:
-			fmt.Fprintf(&hopeless, "#   %s: %s\n", subject, helper.Printable(d.Reason))
+			fmt.Fprintf(&hopeless, "#   %s: %s\n", subject, shelltext.Printable(d.Reason))
 		case d.Guarded:
-			guarded.add(o, d.Allow, subject+": "+helper.Printable(d.Reason))
+			guarded.add(o, d.Allow, subject+": "+shelltext.Printable(d.Reason))
 		default:
 			plain.add(o, d.Allow, subject)
 		}
@@ -136,7 +132,7 @@ func propose(o helper.Outcome) string {
 // homeRelative keeps the user's name out of a file that a team shares.
 func homeRelative(p string) string {
 	if home := os.Getenv("HOME"); strings.HasPrefix(home, "/") {
-		if rest, ok := strings.CutPrefix(p, policy.RealPath(home)+"/"); ok {
+		if rest, ok := strings.CutPrefix(p, realpath.Of(home)+"/"); ok {
 			return "~/" + rest
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/sbx/sbx/cmd/sbx/internal/agents"
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -83,8 +83,8 @@ func main() {
 		err = in.run(args)
 	}
 	if err != nil {
-		helper.Say(os.Stderr, err.Error())
-		in.exit = helper.ExitRefused
+		protocol.Say(os.Stderr, err.Error())
+		in.exit = protocol.ExitRefused
 		if isHook := !isStandIn && len(args) > 0 && args[0] == "hook"; isHook {
 			in.exit = agents.ExitBlock
 		}
@@ -97,7 +97,7 @@ func main() {
 
 func (in *invocation) sayNotice() {
 	if in.notice != "" {
-		helper.Say(os.Stderr, in.notice)
+		protocol.Say(os.Stderr, in.notice)
 		in.notice = ""
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/sbx/sbx/cmd/sbx/internal/agents"
 	"github.com/sbx/sbx/cmd/sbx/internal/manual"
-	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 type helpCommand struct {
@@ -83,7 +83,7 @@ func (in *invocation) wholeGrammar(ctx *kong.Context) (*kong.Application, error)
 		return nil, err
 	}
 	name := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
-	needsQuotes := shellquote.Join([]string{name}) != name
+	needsQuotes := shelltext.Quote(name) != name
 	if needsQuotes || name[0] == '-' || strings.Contains(name, "=") {
 		return nil, fmt.Errorf("the program's name %q is not a plain word: rename it, with letters, digits and ._- only", name)
 	}

@@ -53,15 +53,10 @@ func (c *runCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	manager := transform.Manager{Launcher: in.launcher, Supervise: true}
-	if !c.JSON {
-		return in.finish(manager.Enter(spec, settings.Policy, c.Workspace))
+	if c.JSON {
+		return c.runForJSON(in, spec, settings.Policy, c.Workspace)
 	}
-	env, err := manager.Transform(spec, settings.Policy, c.Workspace)
-	if err != nil {
-		return err
-	}
-	return c.runForJSON(in, env)
+	return in.finish(transform.Manager{}.Enter(spec, settings.Policy, c.Workspace))
 }
 
 // finish reports a run as sbx run does.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -67,7 +67,7 @@ func (c *transformCommand) Run(in *invocation) error {
 
 // printable refuses bytes that are not UTF-8, which JSON would turn into other text.
 func printable(e transform.ExecEnv) (printedEnv, error) {
-	cwd, err := helper.Absolute(e.Dir)
+	cwd, err := realpath.Absolute(e.Dir)
 	p := printedEnv{e.Program, append([]string{}, e.Args...), cwd, map[string]string{}, nil, e.SandboxActive, e.SandboxType, e.Supervised, e.Scratch}
 	if e.Timeout != 0 {
 		p.Timeout = new(e.Timeout.Seconds())
@@ -82,7 +82,7 @@ func printable(e transform.ExecEnv) (printedEnv, error) {
 		if !utf8.ValidString(entry) {
 			return p, fmt.Errorf("the variable %.80q is not UTF-8, so JSON cannot hold it: unset it, or use sbx run", name)
 		}
-		if name != "" { // Windows keeps each drive's folder under such a name
+		if name != "" { // Windows keeps each drive's directory under such a name
 			p.Env[name] = value
 		}
 	}

@@ -3,9 +3,9 @@ package main
 import (
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/sbx/sbx/policy/config"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 type trustCommand struct {
@@ -26,7 +26,7 @@ func (c *trustCommand) Run(in *invocation) error {
 	}
 	// Showing comes first: a file that could not be shown is not trusted.
 	for line := range strings.Lines(project.Text) {
-		if _, err := fmt.Printf("  %s\n", strings.Map(visible, strings.TrimSuffix(line, "\n"))); err != nil {
+		if _, err := fmt.Printf("  %s\n", visible(strings.TrimSuffix(line, "\n"))); err != nil {
 			return err
 		}
 	}
@@ -37,10 +37,11 @@ func (c *trustCommand) Run(in *invocation) error {
 	return err
 }
 
-// visible keeps a file from hiding a part of itself with terminal or bidi controls.
-func visible(r rune) rune {
-	if r == '\t' || unicode.IsPrint(r) {
-		return r
+// visible keeps a file from hiding a part of itself with terminal or bidi controls. Tabs stay.
+func visible(line string) string {
+	parts := strings.Split(line, "\t")
+	for i, part := range parts {
+		parts[i] = shelltext.Printable(part)
 	}
-	return unicode.ReplacementChar
+	return strings.Join(parts, "\t")
 }

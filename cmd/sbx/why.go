@@ -6,7 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/explain"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 type whyCommand struct {
@@ -24,7 +25,7 @@ func (c *whyCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	v, err := helper.Why(settings.Policy, c.Workspace, os.Environ(), act[0], act[1])
+	v, err := explain.Why(settings.Policy, c.Workspace, os.Environ(), act[0], act[1])
 	if err != nil {
 		return err
 	}
@@ -35,18 +36,18 @@ func (c *whyCommand) Run(in *invocation) error {
 	}
 	if c.JSON {
 		return printJSON(struct {
-			helper.Verdict
+			explain.Verdict
 			Origin string `json:"origin"`
 		}{v, origin}, "")
 	}
-	text := fmt.Sprintf("%s %s: %s\n", verdict, v.Subject(v.Workspace), helper.Printable(v.Reason))
+	text := fmt.Sprintf("%s %s: %s\n", verdict, explain.Subject(v.Denial, v.Workspace), shelltext.Printable(v.Reason))
 	if v.Rule != "" {
-		text += "  rule:  " + helper.Printable(v.Rule) + "\n"
+		text += "  rule:  " + shelltext.Printable(v.Rule) + "\n"
 	}
-	text += "  from:  " + helper.Printable(origin) + "\n"
+	text += "  from:  " + shelltext.Printable(origin) + "\n"
 	switch {
 	case len(v.Allow) > 0:
-		text += "  allow: " + v.Flags(v.Workspace) + "\n"
+		text += "  allow: " + explain.Flags(v.Allow, v.Workspace) + "\n"
 	case !v.Allowed && v.Entry != "":
 		text += "  allow: remove that rule\n"
 	case !v.Allowed:

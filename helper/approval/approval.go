@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sbx/sbx/helper/internal/report"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 // DefaultTimeout is how long a question stays open unless the Manager says otherwise.
@@ -64,21 +64,21 @@ type Request struct {
 func (r Request) String() string {
 	line := r.Tool + " " + r.Command
 	if r.Target != "" {
-		line = r.Tool + " " + report.Quote(r.Target)
+		line = r.Tool + " " + shelltext.QuoteVisibly(r.Target)
 	}
 	if r.Reason != "" {
 		line += ": " + r.Reason
 	}
 	if r.Scope != "" {
-		line += "; opens: " + report.Quote(r.Scope)
+		line += "; opens: " + shelltext.QuoteVisibly(r.Scope)
 	}
 	if r.Session != "" {
-		line += "; session: " + report.Quote(r.Session)
+		line += "; session: " + shelltext.QuoteVisibly(r.Session)
 	}
 	if r.Target != "" {
 		line += "; command: " + r.Command
 	}
-	return report.Printable(line)
+	return shelltext.Printable(line)
 }
 
 // Answer decides a question. The zero value denies.

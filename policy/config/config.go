@@ -12,20 +12,22 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/realpath"
 )
 
 // Sources says what to load. The zero value is what sbx run reads with no flags.
 type Sources struct {
-	// Workspace is the project's folder; empty means the current one.
+	// Workspace is the project's directory; empty means the current one.
 	Workspace string
-	// Env gives HOME, the XDG folders and SBX_PROFILE; nil means this process's.
+	// Env gives HOME, the XDG directories and SBX_PROFILE; nil means this process's.
 	Env []string
 	// Profile is chosen over $SBX_PROFILE and the files' own choice.
 	Profile string
 	// File is one more settings file, or forgia's deny.toml. It is trusted.
 	File string
 	// EnvFiles add variables, as the function of that name does. Like File,
-	// they are taken from the current folder.
+	// they are taken from the current directory.
 	EnvFiles []string
 	// Flags is the last layer. Its zero fields change nothing.
 	Flags policy.Policy
@@ -72,7 +74,7 @@ func Load(s Sources) (*Config, error) {
 	c.Policy = all.Policy
 	c.Policy.Settings = slices.Concat(s.Flags.Settings, read)
 	for _, name := range s.EnvFiles {
-		full, err := fromHere(env.expandHome(name))
+		full, err := realpath.Absolute(hostenv.ExpandHome(name, env.Home()))
 		if err != nil {
 			return nil, unreadable(name, err)
 		}
@@ -92,12 +94,12 @@ func Load(s Sources) (*Config, error) {
 }
 
 // files returns the settings files, weakest first, and the paths to protect.
-func (s Sources) files(env environ) (files []*file, protect []string, err error) {
+func (s Sources) files(env hostenv.Env) (files []*file, protect []string, err error) {
 	if files, err = findUserFile(env); err != nil {
 		return nil, nil, err
 	}
 	// A workspace that cannot be found is for the policy to refuse.
-	if workspace, err := realPath(s.Workspace); err == nil {
+	if workspace, err := realpath.Existing(s.Workspace); err == nil {
 		projects, err := findProjectFiles(workspace, env)
 		if err != nil {
 			return nil, nil, err
@@ -115,7 +117,7 @@ func (s Sources) files(env environ) (files []*file, protect []string, err error)
 	if s.File == "" {
 		return files, protect, nil
 	}
-	s.File = env.expandHome(s.File)
+	s.File = hostenv.ExpandHome(s.File, env.Home())
 	named := &file{name: s.File, role: namedFile}
 	var full string
 	if named.raw, full, err = readNamed(s.File); err != nil {
@@ -124,7 +126,7 @@ func (s Sources) files(env environ) (files []*file, protect []string, err error)
 	if full != "" {
 		protect = append(protect, full)
 	}
-	target, _ := realPath(s.File) // a pipe has none
+	target, _ := realpath.Existing(s.File) // a pipe has none
 	if i := slices.IndexFunc(files, func(f *file) bool { return f.name == target }); i >= 0 {
 		// Naming a file that is read anyway moves it up, and trusts it for this run.
 		named = files[i]
@@ -135,7 +137,7 @@ func (s Sources) files(env environ) (files []*file, protect []string, err error)
 }
 
 // build lays the sources over each other, and says what was left out.
-func (s stack) build(from Sources, files []*file, env environ) (notices []string, _ error) {
+func (s stack) build(from Sources, files []*file, env hostenv.Env) (notices []string, _ error) {
 	for _, f := range files {
 		if !f.untrusted {
 			s.apply(f.entries)
@@ -144,7 +146,7 @@ func (s stack) build(from Sources, files []*file, env environ) (notices []string
 	}
 	name, asked := from.Profile, place{name: "--profile"}
 	if name == "" {
-		name, asked = env.get("SBX_PROFILE"), place{name: "$SBX_PROFILE"}
+		name, asked = env.Get("SBX_PROFILE"), place{name: "$SBX_PROFILE"}
 	}
 	chosen := s["profile"]
 	projectMayChoose := name == "" && (len(chosen) == 0 || chosen[0].from.role <= projectFile)

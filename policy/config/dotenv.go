@@ -75,7 +75,8 @@ func (d *dotenv) assignment() (v variable, err error) {
 		v.name = d.take(letters)
 		d.take(blanks)
 	}
-	if v.name == "" || d.rest == "" || d.rest[0] != '=' && d.rest[0] != ':' {
+	hasSeparator := strings.HasPrefix(d.rest, "=") || strings.HasPrefix(d.rest, ":")
+	if v.name == "" || !hasSeparator {
 		return v, errors.New("this is no assignment: write NAME=VALUE, with only letters, digits, _ and . in the name")
 	}
 	d.rest = d.rest[1:]

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/environ"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // EnvFiles returns p with the variables of env files added, and the files
@@ -18,45 +20,53 @@ func EnvFiles(p policy.Policy, workspace string, host []string, names ...string)
 	}
 	var passed []string
 	for _, name := range names {
-		if name = environ(host).expandHome(name); !filepath.IsAbs(name) {
-			name = workspace + "/" + name
-		}
-		variables, protect, err := readEnvFile(name, workspace)
+		name = hostenv.Absolute(name, workspace, hostenv.Env(host).Home())
+		raw, protect, err := readEnvFile(name, workspace)
 		if err != nil {
 			return p, nil, err
 		}
 		if protect != "" {
 			p.Settings = append(slices.Clip(p.Settings), protect)
 		}
-		for _, v := range variables {
-			asked := slices.ContainsFunc(p.Env, func(entry string) bool { return strings.EqualFold(entry, v.name) })
-			if asked || !v.secret && !steers(v.name, host) {
-				passed = append(passed, v.name+"="+v.value)
-			} else {
-				withheld = append(withheld, v.name)
-			}
+		more, held, err := EnvFileText(p, host, name, raw)
+		if err != nil {
+			return p, nil, err
 		}
+		passed, withheld = append(passed, more...), append(withheld, held...)
 	}
 	// The last value counts, and --env is the stronger word.
 	p.Env = append(passed, p.Env...)
 	return p, withheld, nil
 }
 
-func readEnvFile(name, workspace string) (variables []variable, protect string, err error) {
+// EnvFileText is EnvFiles for a file that has been read. It returns the
+// NAME=VALUE entries that pass, and uses name in its errors.
+func EnvFileText(p policy.Policy, host []string, name string, raw []byte) (passed, withheld []string, _ error) {
+	if len(raw) > maxFileBytes {
+		return nil, nil, tooLarge(name)
+	}
+	text, err := plainText(name, raw)
+	if err != nil {
+		return nil, nil, err
+	}
+	variables, err := parseEnv(name, string(text))
+	for _, v := range variables {
+		asked := slices.ContainsFunc(p.Env, func(entry string) bool { return strings.EqualFold(entry, v.name) })
+		if asked || !v.secret && !steers(v.name, host) {
+			passed = append(passed, v.name+"="+v.value)
+		} else {
+			withheld = append(withheld, v.name)
+		}
+	}
+	return passed, withheld, err
+}
+
+func readEnvFile(name, workspace string) (raw []byte, protect string, err error) {
 	if leadsOut(name, workspace) {
 		target, _ := filepath.EvalSymlinks(name) // it is only for the message
 		return nil, "", place{name: name}.errorf("a symlink, which a sandboxed command could have made, leads out of the workspace: if you trust it, name %q itself", target)
 	}
-	raw, protect, err := readNamed(name)
-	if err != nil {
-		return nil, "", err
-	}
-	text, err := plainText(name, raw)
-	if err != nil {
-		return nil, "", err
-	}
-	variables, err = parseEnv(name, string(text))
-	return variables, protect, err
+	return readNamed(name)
 }
 
 // leadsOut reports whether the way to name has a symlink that lies in the workspace and leaves it.
@@ -76,18 +86,18 @@ func leadsOut(name, workspace string) bool {
 }
 
 func looksSecret(name, value string) bool {
-	return policy.IsCredentialName(name) || len(policy.Policy{}.Secrets([]string{name + "=" + value})) > 0
+	return environ.IsCredentialName(name) || environ.HoldsSecret(name, value)
 }
 
 // steers reports whether the variable could move what the sandbox grants, hides
 // or connects to. An env file is often the project's, and so anyone's.
-func steers(name string, host environ) bool {
+func steers(name string, host hostenv.Env) bool {
 	upper := strings.ToUpper(name)
 	if slices.Contains([]string{"HOME", "PATH", "TMPDIR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}, upper) ||
 		strings.HasPrefix(upper, "XDG_") || strings.HasPrefix(upper, "SBX_") || strings.HasPrefix(upper, "GIT_CONFIG") {
 		return true
 	}
 	// A path such as $KUBECONFIG is hidden only while the variable points at it.
-	value := host.get(name)
-	return filepath.IsAbs(value) && slices.Contains(policy.Policy{}.HelperEnv([]string{name + "=" + value}), name+"="+value)
+	value := host.Get(name)
+	return filepath.IsAbs(value) && slices.Contains(environ.ForHelper(policy.Policy{}, []string{name + "=" + value}), name+"="+value)
 }

@@ -23,7 +23,7 @@ const (
 type file struct {
 	name string
 	role role
-	// up leads from the workspace to a project file's folder, as in "../../".
+	// up leads from the workspace to a project file's directory, as in "../../".
 	up string
 	// raw is what trust is recorded for.
 	raw       []byte

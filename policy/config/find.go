@@ -7,77 +7,31 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/realpath"
 )
 
 // ProjectFile is the name of a project's settings.
 const ProjectFile = ".sbx.toml"
 
-// environ is a list of NAME=VALUE in which the last of a name counts.
-type environ []string
-
-func (s Sources) environ() environ {
+func (s Sources) environ() hostenv.Env {
 	if s.Env == nil {
 		return os.Environ()
 	}
 	return s.Env
 }
 
-func (e environ) get(name string) string { return policy.Getenv(e, name) }
-
-// expandHome does what a shell leaves undone in --flag=~/name.
-func (e environ) expandHome(name string) string {
-	if home := e.get("HOME"); strings.HasPrefix(name, "~/") && filepath.IsAbs(home) {
-		return home + name[1:]
-	}
-	return name
-}
-
-func (e environ) hasProxyLogin() bool {
+func hasProxyLogin(e hostenv.Env) bool {
 	return slices.ContainsFunc(e, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		return strings.HasSuffix(strings.ToUpper(name), "_PROXY") && strings.Contains(value, "@")
 	})
 }
 
-// own is a path in sbx's folder under an XDG base folder, or "" without a home.
-// A relative base is ignored: it would lead into the workspace.
-func (e environ) own(variable, inHome, name string) string {
-	if base := e.get(variable); filepath.IsAbs(base) {
-		return filepath.Join(base, "sbx", name)
-	}
-	if home := e.get("HOME"); filepath.IsAbs(home) {
-		return filepath.Join(home, inHome, "sbx", name)
-	}
-	return ""
-}
-
-// fromHere makes a path absolute without cleaning it, since what ".." means
-// depends on the symlinks before it.
-func fromHere(name string) (string, error) {
-	if filepath.IsAbs(name) {
-		return name, nil
-	}
-	dir, err := syscall.Getwd()
-	if name == "" {
-		return dir, err
-	}
-	return dir + string(filepath.Separator) + name, err
-}
-
-// realPath is absolute and free of symlinks. The empty name is the current folder.
-func realPath(name string) (string, error) {
-	full, err := fromHere(name)
-	if err != nil || name == "" {
-		return full, err
-	}
-	return filepath.EvalSymlinks(full)
-}
-
 func realWorkspace(name string) (string, error) {
-	dir, err := realPath(name)
+	dir, err := realpath.Existing(name)
 	if err != nil {
 		return "", fault{fmt.Errorf("find the workspace: %w: name an existing folder with --workspace", err)}
 	}
@@ -96,8 +50,8 @@ func (f *file) found(info fs.FileInfo) (err error) {
 	return f.parse()
 }
 
-func findUserFile(env environ) ([]*file, error) {
-	name := env.own("XDG_CONFIG_HOME", ".config", "config.toml")
+func findUserFile(env hostenv.Env) ([]*file, error) {
+	name := env.Own(hostenv.Config, "config.toml")
 	if name == "" {
 		return nil, nil
 	}
@@ -113,11 +67,11 @@ func findUserFile(env environ) ([]*file, error) {
 	return []*file{f}, f.found(info)
 }
 
-// findProjectFiles returns the files of the workspace and the folders above it,
+// findProjectFiles returns the files of the workspace and the directories above it,
 // outermost first. It stops at nothing that a command could have planted, such
-// as a nearer file or a .git, so that no subfolder escapes its project's rules.
-func findProjectFiles(workspace string, env environ) (files []*file, _ error) {
-	home := filepath.Clean(env.get("HOME"))
+// as a nearer file or a .git, so that no subdirectory escapes its project's rules.
+func findProjectFiles(workspace string, env hostenv.Env) (files []*file, _ error) {
+	home := filepath.Clean(env.Get("HOME"))
 	for dir, up := workspace, ""; ; up += "../" {
 		f := &file{name: filepath.Join(dir, ProjectFile), role: projectFile, up: up}
 		switch info, err := os.Lstat(f.name); {
@@ -157,7 +111,7 @@ func isShared(dir string) bool {
 func readNamed(name string) (raw []byte, protect string, err error) {
 	raw, info, err := readFile(name, nil)
 	if err == nil && info.Mode().IsRegular() && !strings.HasPrefix(name, "/dev/fd/") && name != "/dev/stdin" {
-		protect, err = fromHere(name)
+		protect, err = realpath.Absolute(name)
 	}
 	return raw, protect, err
 }

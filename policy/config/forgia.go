@@ -11,7 +11,7 @@ import (
 // isForgia knows forgia's deny.toml by its tables: sbx's read and write are lists.
 func isForgia(root *node) bool {
 	return slices.ContainsFunc(root.children, func(n *node) bool {
-		return n.kind == unstable.Table && (n.name == "read" || n.name == "write" || n.name == "execute")
+		return n.kind == unstable.Table && slices.Contains([]string{"read", "write", "execute"}, n.name)
 	})
 }
 
@@ -45,7 +45,7 @@ func forgiaCommands(patterns []entry) (commands []entry, _ error) {
 		if strings.HasPrefix(text, "!") {
 			continue
 		}
-		// sbx knows a program by its name. A whole folder cannot be said that way.
+		// sbx knows a program by its name. A whole directory cannot be said that way.
 		if folder := programFolder(text); folder != "" {
 			if text = text[len(folder):]; text == "" || text[0] == '*' || text[0] == ' ' {
 				return nil, e.place().errorf("%.80q names a folder, and a program is matched by its name alone: list the programs", e.value)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // stack holds the entries that are in force, by the name of their key.
@@ -107,7 +108,7 @@ func (s stack) settings(base settings) settings {
 // narrow applies what takes access away in a project's file, and returns the
 // keys that it had to leave out. It runs after all layers, since only then is it
 // known what narrows: a host is less than an open network, and more than none.
-func (s stack) narrow(f *file, env environ) (leftOut []string) {
+func (s stack) narrow(f *file, env hostenv.Env) (leftOut []string) {
 	yields := func(e entry) bool { return e.from.role < projectFile || f.untrusted && e.from.role == projectFile }
 	for run := range runs(f.entries) {
 		e, k := run[0], run[0].key
@@ -170,7 +171,7 @@ func width(value any) uint64 {
 }
 
 // narrowList adds an untrusted list if it can only take access away.
-func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) bool {
+func (s stack) narrowList(run []entry, yields func(entry) bool, env hostenv.Env) bool {
 	k := run[0].key
 	switch k.narrows {
 	case always:
@@ -191,7 +192,7 @@ func (s stack) narrowList(run []entry, yields func(entry) bool, env environ) boo
 		return true
 	case asAllowlist:
 		// The proxy would lend these hosts a credential, or the login of the user's own proxy.
-		lends := len(s["credentials"]) > 0 || env.hasProxyLogin()
+		lends := len(s["credentials"]) > 0 || hasProxyLogin(env)
 		if net := s["net"]; len(net) > 0 && net[0].value == true && yields(net[0]) && len(s[k.name]) == 0 && !lends {
 			s.put(run)
 			return true
@@ -217,7 +218,11 @@ func (s stack) conflict() error {
 		against = []string{"deny_read", "deny_write", "hide_home", "allow_host", "credentials"}
 	}
 	for _, name := range against {
-		if held := s[name]; len(held) > 0 && held[0].value != false && (held[0].from.role != flags || mode.from.role != flags) {
+		held := s[name]
+		if len(held) == 0 || held[0].value == false {
+			continue
+		}
+		if bothAreFlags := held[0].from.role == flags && mode.from.role == flags; !bothAreFlags {
 			return held[0].place().errorf("%s cannot hold under %s (%s): use --policy workspace-write, or drop it", name, mode.value, mode.place())
 		}
 	}

@@ -61,10 +61,13 @@ func (f *file) slipped(table string, n *node, fault error) error {
 func startsWithVariable(p string) bool {
 	top, _, _ := strings.Cut(p, "/")
 	name, ok := strings.CutPrefix(top, "$")
-	return ok && name != "" && (name[0] == '{' || strings.Trim(name, capitals) == "")
+	if !ok || name == "" {
+		return false
+	}
+	return name[0] == '{' || strings.Trim(name, capitals) == ""
 }
 
-// programFolder returns the folder with which a command pattern starts, if any.
+// programFolder returns the directory with which a command pattern starts, if any.
 func programFolder(pattern string) string {
 	folder, _ := path.Split(pattern[:strings.IndexAny(pattern+" ", " *")])
 	return folder

@@ -18,7 +18,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 	unit = strings.TrimSpace(unit)
 	known := upper == "0"
 	for power, letter := range []string{"B", "K", "M", "G", "T"} {
-		if unit == letter || power > 0 && (unit == letter+"B" || unit == letter+"IB") {
+		spelledOut := unit == letter+"B" || unit == letter+"IB"
+		if unit == letter || power > 0 && spelledOut {
 			n, known = math.Ceil(math.Ldexp(n, 10*power)), true
 		}
 	}

@@ -72,9 +72,13 @@ func readFile(name string, seen fs.FileInfo) (raw []byte, info fs.FileInfo, err 
 		return nil, nil, unreadable(name, err)
 	}
 	if buffer.Len() > maxFileBytes {
-		return nil, nil, place{name: name}.errorf("the file is over 1 MB: shorten it")
+		return nil, nil, tooLarge(name)
 	}
 	return buffer.Bytes(), info, nil
+}
+
+func tooLarge(name string) error {
+	return place{name: name}.errorf("the file is over 1 MB: shorten it")
 }
 
 func unreadable(name string, err error) error {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // record is all that a trust record holds. One of another version, path or
@@ -17,11 +19,11 @@ func (f *file) record() []byte {
 }
 
 // recordPath is "" without a home. Each project has a file, so no lock is needed.
-func (f *file) recordPath(env environ) string {
-	return env.own("XDG_STATE_HOME", ".local/state", fmt.Sprintf("trust/%x", sha256.Sum256([]byte(f.name))))
+func (f *file) recordPath(env hostenv.Env) string {
+	return env.Own(hostenv.State, fmt.Sprintf("trust/%x", sha256.Sum256([]byte(f.name))))
 }
 
-func (f *file) isTrusted(env environ) bool {
+func (f *file) isTrusted(env hostenv.Env) bool {
 	name := f.recordPath(env)
 	info, err := os.Lstat(name)
 	if err != nil {
@@ -51,7 +53,7 @@ type Project struct {
 func FindProject(s Sources) (*Project, error) {
 	env := s.environ()
 	// This is for the message. What stops a command is that the records are protected.
-	if env.get("SBX_SANDBOX") != "" {
+	if env.Get("SBX_SANDBOX") != "" {
 		return nil, errors.New("trust cannot be changed from inside a sandbox: run sbx trust in your own terminal")
 	}
 	workspace, err := realWorkspace(s.Workspace)

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
+	"github.com/sbx/sbx/helper/pool"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/config"
 	"github.com/sbx/sbx/transform"
@@ -93,7 +93,7 @@ func (r *Result) Note(text string) {
 // transform.ErrRefused if sbx or a person would not have it run. If ctx or the
 // session ends first, the Result has the output so far.
 func (s *Session) Exec(ctx context.Context, c Command) (Result, error) {
-	result := Result{ExitCode: helper.ExitRefused, Denials: []transform.Denial{}}
+	result := Result{ExitCode: protocol.ExitRefused, Denials: []transform.Denial{}}
 	if err := c.check(); err != nil {
 		return result, fmt.Errorf("%w: %w", transform.ErrRefused, err)
 	}
@@ -105,7 +105,7 @@ func (s *Session) Exec(ctx context.Context, c Command) (Result, error) {
 		}
 		spec := transform.CommandSpec{Program: shell, Args: []string{"-c", "--", c.Text}, Timeout: cmp.Or(c.Timeout, p.Limits.Timeout, DefaultTimeout)}
 		result = Record(s.options.MaxOutput, c.Compact, func(stdout, stderr io.Writer) (outcome transform.Result) {
-			outcome, err = s.run(ctx, p, spec, helper.Order{Dir: s.absolute(c.Dir), Set: c.Env, Stdin: c.Stdin, Stdout: stdout, Stderr: stderr})
+			outcome, err = s.run(ctx, p, spec, pool.Request{Dir: s.absolute(c.Dir), Set: c.Env, Stdin: c.Stdin, Stdout: stdout, Stderr: stderr})
 			return outcome
 		})
 		if len(withheld) > 0 {
@@ -163,21 +163,11 @@ func (s *Session) withEnvFiles(ctx context.Context, names []string) (p policy.Po
 		if err != nil {
 			return p, nil, err
 		}
-		pipe, input, err := os.Pipe()
+		passed, held, err := config.EnvFileText(p, s.options.Env, name, text)
 		if err != nil {
 			return p, nil, err
 		}
-		go func() {
-			_, _ = input.Write(text) // the reader stops at its own limit
-			_ = input.Close()
-		}()
-		standIn := "/dev/fd/" + strconv.Itoa(int(pipe.Fd()))
-		with, held, err := config.EnvFiles(p, s.options.Workspace, s.options.Env, standIn)
-		_ = pipe.Close()
-		if err != nil {
-			return p, nil, fmt.Errorf("%w: %s", policy.ErrInvalid, strings.ReplaceAll(strings.TrimPrefix(err.Error(), policy.ErrInvalid.Error()+": "), standIn, name))
-		}
-		fromFiles, withheld = append(fromFiles, with.Env[:len(with.Env)-len(p.Env)]...), append(withheld, held...)
+		fromFiles, withheld = append(fromFiles, passed...), append(withheld, held...)
 	}
 	p.Env = append(fromFiles, p.Env...)
 	return p, withheld, nil

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
+	"github.com/sbx/sbx/helper/pool"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/transform"
 )
@@ -64,7 +64,7 @@ func (s *Session) ReadFile(ctx context.Context, path string) (data []byte, err e
 }
 
 // WriteFile writes a regular file that a command could write, and makes its
-// missing folders. Like os.WriteFile, it writes in place.
+// missing directories. Like os.WriteFile, it writes in place.
 func (s *Session) WriteFile(ctx context.Context, path string, data []byte) error {
 	question := approval.Request{Tool: "write_file", Command: path, Reason: strconv.Itoa(len(data)) + " bytes"}
 	return s.call(ctx, question, policy.Request{Op: policy.Write, Path: s.absolute(path)}, nil, func(ctx context.Context) error {
@@ -98,7 +98,7 @@ func (s *Session) fileCall(ctx context.Context, p policy.Policy, op, script, pat
 		spec.Timeout += cmp.Or(p.AskTimeout, approval.DefaultTimeout)
 	}
 	stderr := &capped{room: 2 * maxPath}
-	outcome, err := s.run(ctx, p, spec, helper.Order{Dir: "/", Set: []string{"LC_ALL=C"}, Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	outcome, err := s.run(ctx, p, spec, pool.Request{Dir: "/", Set: []string{"LC_ALL=C"}, Stdin: stdin, Stdout: stdout, Stderr: stderr})
 	if err == nil && outcome.ExitCode == 0 {
 		return nil
 	}

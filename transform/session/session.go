@@ -2,7 +2,7 @@
 // one policy, for as long as a conversation lasts.
 //
 // Each call gets a sandbox of its own, resolved when the call comes. The calls
-// of a session share its scratch folder, its cache and its services. Nothing
+// of a session share its scratch directory, its cache and its services. Nothing
 // falls back to the host: where there is no sandbox, calls fail.
 package session
 
@@ -12,17 +12,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/helper/approval"
+	"github.com/sbx/sbx/helper/explain"
+	"github.com/sbx/sbx/helper/pool"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/environ"
+	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -38,7 +41,7 @@ type Options struct {
 	// Launcher is needed under full-access too, to end what a command leaves behind.
 	Launcher transform.Launcher
 	Policy   policy.Policy
-	// Workspace is the project's folder; empty means the current one.
+	// Workspace is the project's directory; empty means the current one.
 	Workspace string
 	// Key names the session in questions. Sessions with one key share a cache.
 	Key string
@@ -58,8 +61,8 @@ type Options struct {
 type Session struct {
 	options  Options
 	kind     transform.SandboxType
-	crew     helper.Crew
-	services *helper.Services
+	helpers  pool.Pool
+	services *pool.Services
 
 	life context.Context
 	end  context.CancelFunc
@@ -68,7 +71,7 @@ type Session struct {
 	stop sync.Once
 
 	mu      sync.Mutex
-	waiting []*helper.Standby
+	waiting []*pool.Helper
 	// starting counts the helpers on their way into waiting.
 	starting int
 }
@@ -85,15 +88,15 @@ func New(ctx context.Context, o Options) (_ *Session, err error) {
 		return nil, err
 	}
 	s.kind = env.SandboxType
-	s.crew = helper.Crew{Program: env.Program, Env: env.Env, Policy: o.Policy, Workspace: o.Workspace, Approvals: o.Approvals}
+	s.helpers = pool.Pool{Program: env.Program, Env: env.Env, Policy: o.Policy, Workspace: o.Workspace, Approvals: o.Approvals}
 	if err = s.makeScratch(); err == nil {
-		err = s.crew.Prepare(ctx)
+		err = s.helpers.Prepare(ctx)
 	}
 	if err == nil {
-		s.services, err = s.crew.StartServices(ctx, o.Key)
+		s.services, err = s.helpers.StartServices(ctx, o.Key)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.removeScratch())
+		return nil, errors.Join(err, s.helpers.RemoveScratch())
 	}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.busy.Go(s.refill)
@@ -107,7 +110,7 @@ func (o *Options) complete() (err error) {
 	if o.MaxOutput < 0 || o.MaxFile < 0 {
 		return fmt.Errorf("%w: MaxOutput or MaxFile is negative: give a size, or 0 for the default", policy.ErrInvalid)
 	}
-	if o.Workspace, err = helper.Absolute(o.Workspace); err != nil {
+	if o.Workspace, err = realpath.Absolute(o.Workspace); err != nil {
 		return err
 	}
 	if info, err := os.Stat(o.Workspace); err != nil || !info.IsDir() {
@@ -130,7 +133,7 @@ func (s *Session) Type() transform.SandboxType { return s.kind }
 func (s *Session) WorkingDirectory() string { return s.options.Workspace }
 
 // Stop ends the calls under way and the services, and returns when no process
-// of the session is left and its scratch folder is gone.
+// of the session is left and its scratch directory is gone.
 func (s *Session) Stop() (err error) {
 	s.stop.Do(func() {
 		s.mu.Lock()
@@ -138,10 +141,10 @@ func (s *Session) Stop() (err error) {
 		s.mu.Unlock()
 		s.busy.Wait()
 		for _, standby := range s.waiting {
-			standby.Dismiss()
+			standby.Close()
 		}
 		s.services.Stop()
-		err = s.removeScratch()
+		err = s.helpers.RemoveScratch()
 	})
 	return err
 }
@@ -151,24 +154,17 @@ func (s *Session) makeScratch() (err error) {
 	if !o.Policy.Confines() {
 		return nil
 	}
-	if s.crew.Scratch, err = helper.NewSessionScratch(o.Workspace, s.crew.Env); err != nil {
+	if err = s.helpers.MakeScratch(); err != nil {
 		return fmt.Errorf("%w: %w", transform.ErrCreationFailed, err)
 	}
-	// This one policy grants no scratch folder, but it does grant TMPDIR.
+	// This one policy grants no scratch directory, but it does grant TMPDIR.
 	if o.Policy.Name() == policy.WorkspaceWrite && runtime.GOOS == "linux" {
-		o.Env = append(slices.DeleteFunc(o.Env, func(entry string) bool { return strings.HasPrefix(entry, "TMPDIR=") }), "TMPDIR="+s.crew.Scratch)
+		o.Env = hostenv.Env(o.Env).With("TMPDIR=" + s.helpers.Scratch)
 		var env transform.ExecEnv
 		env, err = s.transform(o.Policy, transform.CommandSpec{Program: shell})
-		s.crew.Env = env.Env
+		s.helpers.Env = env.Env
 	}
 	return err
-}
-
-func (s *Session) removeScratch() error {
-	if s.crew.Scratch == "" {
-		return nil
-	}
-	return helper.RemoveScratch(s.crew.Scratch)
 }
 
 func (s *Session) transform(p policy.Policy, spec transform.CommandSpec) (transform.ExecEnv, error) {
@@ -178,15 +174,7 @@ func (s *Session) transform(p policy.Policy, spec transform.CommandSpec) (transf
 
 // absolute takes ~ as a command would. It leaves ".." to the kernel, since it may follow a symlink.
 func (s *Session) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		if home := policy.Getenv(s.options.Env, "HOME"); filepath.IsAbs(home) {
-			return home + path[1:]
-		}
-	}
-	return s.options.Workspace + "/" + path
+	return hostenv.Absolute(path, s.options.Workspace, hostenv.Env(s.options.Env).Home())
 }
 
 type labelKey struct{}
@@ -222,7 +210,7 @@ func (s *Session) call(ctx context.Context, question approval.Request, act polic
 			question.Expires = time.Now().Add(min(limit, cmp.Or(s.options.Approvals.Timeout, limit)))
 		}
 		answer := s.options.Approvals.Ask(ctx, question)
-		if err := s.crew.LogApproval(act, question, answer, slices.Concat(s.options.Env, set)); err != nil {
+		if err := s.helpers.LogApproval(act, question, answer, slices.Concat(s.options.Env, set)); err != nil {
 			return err
 		} else if !answer.Approved && ctx.Err() == nil {
 			return fmt.Errorf("%w: %s was not approved (%s)", transform.ErrRefused, question.Tool, answer.By)
@@ -232,44 +220,44 @@ func (s *Session) call(ctx context.Context, question approval.Request, act polic
 }
 
 // run gives a command to a helper. The error says that it did not run to its end.
-func (s *Session) run(ctx context.Context, p policy.Policy, spec transform.CommandSpec, order helper.Order) (transform.Result, error) {
-	outcome := transform.Result{ExitCode: helper.ExitRefused}
+func (s *Session) run(ctx context.Context, p policy.Policy, spec transform.CommandSpec, request pool.Request) (transform.Result, error) {
+	outcome := protocol.Outcome{ExitCode: protocol.ExitRefused}
 	env, err := s.transform(p, spec)
 	if err != nil {
-		return outcome, err
+		return transform.ResultOf(outcome), err
 	}
-	order.Args, order.Services, order.Session = env.Args, s.services, s.label(ctx)
-	order.Env = append(env.Env, p.AuditEnv(order.Set, order.Set)...) // so that the log leaves out their secrets too
+	request.Args, request.Services, request.Session = env.Args, s.services, s.label(ctx)
+	request.Env = append(env.Env, environ.ForAudit(p, request.Set, request.Set)...) // so that the log leaves out their secrets too
 	// Those that were waiting may have been killed, and then have run nothing.
 	for tries := 0; tries <= standbys && ctx.Err() == nil; tries++ {
 		standby, err := s.take()
 		if err != nil {
-			return outcome, fmt.Errorf("%w: %w", transform.ErrRefused, err)
+			return transform.ResultOf(outcome), fmt.Errorf("%w: %w", transform.ErrRefused, err)
 		}
-		outcome = standby.Run(ctx, order)
+		outcome = standby.Run(ctx, request)
 		s.busy.Go(func() {
-			standby.Dismiss()
+			standby.Close()
 			s.refill()
 		})
-		if !errors.Is(outcome.Err, helper.ErrGone) {
+		if !errors.Is(outcome.Err, pool.ErrGone) {
 			break
 		}
 	}
-	outcome.NoteWithheld(spec.Args, s.options.Env, slices.Concat(env.Env, order.Set))
+	outcome = explain.NoteWithheld(outcome, spec.Args, s.options.Env, slices.Concat(env.Env, request.Set))
 	switch {
 	case outcome.ExitCode != 0 && ctx.Err() != nil:
-		return outcome, context.Cause(ctx)
-	case outcome.ExitCode == helper.ExitRefused:
-		return outcome, outcome.Err
+		return transform.ResultOf(outcome), context.Cause(ctx)
+	case outcome.ExitCode == protocol.ExitRefused:
+		return transform.ResultOf(outcome), outcome.Err
 	}
-	return outcome, nil
+	return transform.ResultOf(outcome), nil
 }
 
-func (s *Session) take() (*helper.Standby, error) {
+func (s *Session) take() (*pool.Helper, error) {
 	s.mu.Lock()
 	if len(s.waiting) == 0 {
 		s.mu.Unlock()
-		return s.crew.Start()
+		return s.helpers.Start()
 	}
 	defer s.mu.Unlock()
 	standby := s.waiting[0]
@@ -284,7 +272,7 @@ func (s *Session) refill() {
 	for s.life.Err() == nil && len(s.waiting)+s.starting < standbys {
 		s.starting++
 		s.mu.Unlock()
-		standby, err := s.crew.Start()
+		standby, err := s.helpers.Start()
 		s.mu.Lock()
 		if s.starting--; err != nil {
 			return // the next call meets it too, and reports it

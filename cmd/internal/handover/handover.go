@@ -3,7 +3,8 @@
 package handover
 
 import (
-	"encoding/json"
+	"cmp"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,70 +12,58 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/wire"
 )
 
-const (
-	variable = "SBX_SERVE"
-	// textPrefix starts a variable for each text that need not be UTF-8, as JSON's have to be.
-	textPrefix = variable + "_"
-)
+// prefix starts the variables, which are numbered: one would not hold a large policy.
+const prefix = "SBX_SERVE_"
 
 // Settings are what the flags and the files add up to.
 type Settings struct {
 	// Sbx is the path of the binary that serves as the helper.
-	Sbx       string        `json:"-"`
-	Workspace string        `json:"-"`
-	Policy    policy.Policy `json:"-"`
+	Sbx       string
+	Workspace string
+	Policy    policy.Policy
 	MaxOutput int
 	Compact   bool
 }
 
-type wire struct {
+// message has the policy's Env apart, since its values need not be UTF-8.
+type message struct {
 	Settings
-	Wire policy.Wire
+	Env []string
 }
 
-func isOurs(entry string) bool {
-	return strings.HasPrefix(entry, variable+"=") || strings.HasPrefix(entry, textPrefix)
+func withoutOurs(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, prefix) })
 }
 
 // Environ returns env with the settings in it.
 func (s Settings) Environ(env []string) ([]string, error) {
-	encoded, err := s.Policy.Encode()
-	if err != nil {
-		return nil, err
+	m := message{s, s.Policy.Env}
+	m.Policy.Env = nil
+	text, err := json.Marshal(m, wire.Raw())
+	env = withoutOurs(env)
+	for i, part := range wire.Split(string(text)) {
+		env = append(env, prefix+strconv.Itoa(i)+"="+part)
 	}
-	text, err := json.Marshal(wire{s, encoded})
-	env = append(slices.DeleteFunc(slices.Clone(env), isOurs), variable+"="+string(text))
-	for i, text := range slices.Concat([]string{s.Sbx, s.Workspace}, s.Policy.Env) {
-		env = append(env, textPrefix+strconv.Itoa(i)+"="+text)
-	}
-	return env, err
+	return env, cmp.Or(s.Policy.Validate(), err)
 }
 
 // Read undoes Environ.
-func Read(env []string) (_ Settings, rest []string, err error) {
-	var text string
-	var texts []string
-	for _, entry := range env {
-		if name, value, _ := strings.Cut(entry, "="); name == variable {
-			text = value
-		} else if isOurs(entry) {
-			texts = append(texts, value)
-		}
+func Read(env hostenv.Env) (_ Settings, rest []string, err error) {
+	var text []byte
+	for i := 0; env.Get(prefix+strconv.Itoa(i)) != ""; i++ {
+		text = append(text, env.Get(prefix+strconv.Itoa(i))...)
 	}
-	if len(texts) < 2 {
+	if text == nil {
 		return Settings{}, nil, errors.New("sbx-serve is not started by hand: run sbx serve")
 	}
-	var w wire
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&w); err == nil {
-		w.Policy, err = w.Wire.Decode()
-	}
-	if err != nil {
+	var m message
+	if err := json.Unmarshal(text, &m, wire.Raw()); err != nil {
 		return Settings{}, nil, fmt.Errorf("sbx-serve cannot read its settings: %w: install the same version as of sbx", err)
 	}
-	w.Sbx, w.Workspace, w.Policy.Env = texts[0], texts[1], texts[2:]
-	return w.Settings, slices.DeleteFunc(slices.Clone(env), isOurs), nil
+	m.Policy.Env = m.Env
+	return m.Settings, withoutOurs(env), nil
 }

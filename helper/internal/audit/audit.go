@@ -8,13 +8,16 @@ package audit
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/wire"
 )
 
 // Version is the format's, and is on every line.
@@ -68,14 +71,14 @@ func (l *Log) Start(r Run) error {
 	if l == nil {
 		return nil
 	}
-	wire, err := r.Policy.Encode()
+	w, err := wire.Encode(r.Policy)
 	if err != nil {
 		return err
 	}
 	return l.write("start",
 		"mode", string(r.Policy.Name()), "waive", append([]policy.Guarantee{}, r.Policy.Waive...), "complete", r.Complete,
 		"argv", r.Argv, "dir", r.Dir, "workspace", r.Workspace, "pid", r.PID, "uid", r.UID,
-		"policy", decoded(wire.Policy), "seccomp", decoded(wire.Seccomp), "limits", decoded(wire.Limits))
+		"policy", decoded(w.Policy), "seccomp", decoded(w.Seccomp), "limits", decoded(w.Limits))
 }
 
 func decoded(object string) (tree any) {
@@ -83,6 +86,30 @@ func decoded(object string) (tree any) {
 	decoder.UseNumber()
 	_ = decoder.Decode(&tree) // Encode wrote it
 	return tree
+}
+
+// Path is where the log lies, or "" for a nil Log.
+func (l *Log) Path() string {
+	if l == nil {
+		return ""
+	}
+	return l.path
+}
+
+// Finish records how the run ended. It returns o, or a refusal if that could not be recorded.
+func (l *Log) Finish(o protocol.Outcome) protocol.Outcome {
+	limit, failure := o.Limit, ""
+	if o.TimedOut {
+		limit = "timeout"
+	}
+	if o.Err != nil {
+		failure = o.Err.Error()
+	}
+	if err := l.Exit(o.ExitCode, limit, failure); err != nil && !errors.Is(o.Err, err) {
+		unlogged := protocol.Refused(err)
+		o.ExitCode, o.Err = unlogged.ExitCode, unlogged.Err
+	}
+	return o
 }
 
 // Exec records a program that is about to start. A pid of 0 is the command
@@ -93,7 +120,7 @@ func (l *Log) Exec(pid int, path string, argv []string, dir string) error {
 
 // Denied records an act that the policy does not allow.
 func (l *Log) Denied(q policy.Request, d policy.Decision) error {
-	return l.write("denied", "action", q.Verb(), "target", q.Target(), "reason", d.Why)
+	return l.write("denied", "action", q.Verb(), "target", q.Target(), "reason", d.Why.String())
 }
 
 // Proxied records a host that the allowlist lets through.

@@ -75,7 +75,7 @@ func TestVersion1IsKept(t *testing.T) {
 		l.Start(Run{Policy: p, Workspace: "/w", Dir: "/w/sub", Argv: argv, PID: 40, UID: 1000, Complete: true}),
 		l.Exec(0, "/usr/bin/make", argv, "/w/sub"),
 		l.Proxied(policy.Request{Op: policy.ConnectProxy, Host: "a.example", Port: 443}),
-		l.Denied(write, policy.Decision{Why: "outside the writable paths"}),
+		l.Denied(write, policy.Decision{Why: policy.NotWritable.Reason()}),
 		l.Approval(write, false, "timeout"),
 		l.Exit(137, "memory", "the command hit its limit of 1G of memory (allow more with --memory)"),
 	))

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/environ"
 )
 
 const (
@@ -119,7 +119,7 @@ func assignments(text string, found func(from, length int)) {
 		}
 		before := text[at : at+equals]
 		name := before[len(strings.TrimRight(before, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")):]
-		if at += equals + 1; name == "" || at == len(text) || !policy.IsCredentialName(name) {
+		if at += equals + 1; name == "" || at == len(text) || !environ.IsCredentialName(name) {
 			continue
 		}
 		ends := " \t\n;&|\"'"

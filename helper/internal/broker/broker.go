@@ -82,7 +82,7 @@ func New(cfg Config) (*Broker, error) {
 	if b.proc, err = caller.OpenProc(); err != nil {
 		return nil, err
 	}
-	if cfg.Kernel.DropsAnswers {
+	if cfg.Kernel.MayLoseReply {
 		if b.dummyFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 			return nil, fmt.Errorf("make an eventfd: %w", err)
 		}
@@ -99,10 +99,10 @@ func standardStreams() (streams []landlock.Stream) {
 	return streams
 }
 
-// GrantFolders adds the directories at the top of the workspace that hold nothing
+// GrantDirs adds the directories at the top of the workspace that hold nothing
 // protected to the floor's ruleset, which must not be in force yet. It only
 // affects speed.
-func (b *Broker) GrantFolders(ruleset int) { b.grants.addTo(ruleset) }
+func (b *Broker) GrantDirs(ruleset int) { b.grants.addTo(ruleset) }
 
 // Start answers calls from the listener until no process is left.
 func (b *Broker) Start(listener seccomp.Listener) {

@@ -207,7 +207,7 @@ func (r *replier) replay(rec *record) bool {
 // raise sends the calling thread a signal that the kernel would have sent. It
 // must not cancel the call, which would fail with EINTR or raise it again.
 func (r *replier) raise(signal unix.Signal) {
-	if r.kernel.DropsAnswers && !r.kernel.Interrupts {
+	if r.kernel.MayLoseReply && !r.kernel.NoWaitKillable {
 		r.listener.WaitKillable(r.caller.ID, r.dummyFD)
 	}
 	pid, err := r.caller.PID()
@@ -215,7 +215,7 @@ func (r *replier) raise(signal unix.Signal) {
 		return
 	}
 	send := func() { _ = unix.Tgkill(pid, int(r.caller.TID), signal) }
-	if r.kernel.Interrupts && r.caller.HasSignal("SigCgt", signal) && !r.caller.HasSignal("SigBlk", signal) {
+	if r.kernel.NoWaitKillable && r.caller.HasSignal("SigCgt", signal) && !r.caller.HasSignal("SigBlk", signal) {
 		r.afterAnswer = send
 	} else {
 		send()

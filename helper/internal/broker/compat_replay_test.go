@@ -239,7 +239,7 @@ func TestCallerIsHeldWhereASecondTryWouldDoHarm(t *testing.T) {
 		r.caller.Woken = true // by an earlier call
 		r.cancel()
 		r.receive()
-		r.reply.dummyFD, r.broker.config.Kernel.DropsAnswers = r.caller.Proc.Dir, true
+		r.reply.dummyFD, r.broker.config.Kernel.MayLoseReply = r.caller.Proc.Dir, true
 		spy := trapped(t, unix.SYS_IOCTL, func() {
 			r.reply.serveKillable(func() (int, error) {
 				if r.caller.Woken = r.caller.Woken || each.gives; each.raises {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -58,7 +59,7 @@ func (h *processHandler) kill(pid int, signal unix.Signal) error {
 		return err
 	}
 	for _, target := range targets {
-		if target == self && h.kernel.Interrupts && h.caller.HasSignal("SigCgt", signal) {
+		if target == self && h.kernel.NoWaitKillable && h.caller.HasSignal("SigCgt", signal) {
 			// Sent now, it would cancel this very call, which would fail with EINTR.
 			h.reply.afterAnswer = func() { _ = h.tree.Send(self, signal) }
 		} else if err := h.tree.Send(target, signal); err == unix.EINVAL {
@@ -75,7 +76,7 @@ func (h *processHandler) signalPidfd() error {
 	pid := proc.Fields(info).Int("Pid")
 	if dir, err := h.caller.Pin(h.caller.IntArg(0)); err == nil && pid == 0 { // a process's directory in /proc serves too
 		path, _ := h.paths.pathOf(dir)
-		if owner, entry := procOwner(path); entry == "" {
+		if owner, entry := policy.ProcEntry(path); entry == "" {
 			pid = owner
 		}
 	}
@@ -141,7 +142,7 @@ func (h *processHandler) setAsync(number int) error {
 // file, so O_ASYNC fails on every descriptor if sbx has a terminal. nginx needs it,
 // and so a container without -t.
 func (h *processHandler) dupForAsync(number int) (int, error) {
-	if h.kernel.NoBorrowing && !h.judge.layer.nested() && !hasTerminal() {
+	if h.kernel.NoPidfdGetfd && !h.judge.layer.nested() && !hasTerminal() {
 		return -1, errContinue // every terminal within reach is the command's own
 	}
 	fd, err := h.caller.DupFD(number)

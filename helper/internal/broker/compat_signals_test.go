@@ -99,7 +99,7 @@ func TestCancelledCallSignalsNoOne(t *testing.T) {
 func TestOwnHandlerIsSignalledAfterTheAnswer(t *testing.T) {
 	for _, each := range []struct{ interrupts, catches bool }{{true, true}, {true, false}, {false, true}} {
 		c := newCrowd(t)
-		c.caller.TID, c.broker.config.Kernel.Interrupts = uint32(c.loner), each.interrupts
+		c.caller.TID, c.broker.config.Kernel.NoWaitKillable = uint32(c.loner), each.interrupts
 		other := stopped(t, c.loner)
 		c.caller.CachedStatus = proc.Fields(fmt.Sprintf("Name:\tcat\nTgid:\t%d\nSigCgt:\t%x\n", c.loner, map[bool]int{true: 1 << (knell - 1), false: 1 << knell}[each.catches]))
 		check(t, c.processes.kill(0, 0), c.processes.kill(0, knell))
@@ -192,7 +192,7 @@ func TestTerminalIsNotMadeToSignal(t *testing.T) {
 	want(t, "a bad address", r.processes.setAsync(newSocket(t, unix.SOCK_STREAM)), unix.EFAULT)
 
 	// Without borrowing, it is left to the kernel only if every terminal is the command's own.
-	r.broker.config.Kernel.NoBorrowing = true
+	r.broker.config.Kernel.NoPidfdGetfd = true
 	want(t, "left to the kernel", r.processes.setAsync(terminal) == errContinue, !hasTerminal())
 	outer := r.judge.layer
 	r.judge.layer = &layer{sandboxes: []*sandbox{outer.innermost(), {}}}

@@ -36,7 +36,7 @@ type socketCopies struct {
 // keepCopy copies a socket that the caller has been given as number.
 func (h *socketHandler) keepCopy(fd, number int) {
 	st, err := fstat(fd)
-	if !h.kernel.NoBorrowing || err != nil {
+	if !h.kernel.NoPidfdGetfd || err != nil {
 		return
 	}
 	k := h.copies
@@ -73,7 +73,7 @@ func (h *socketHandler) dupCopy(number int) (int, error) {
 
 // settle lets go of a socket once connect or listen has returned result.
 func (h *socketHandler) settle(s socket, result error) error {
-	if !h.kernel.NoBorrowing || s.kind == unix.SOCK_DGRAM || !tookEffect(result) {
+	if !h.kernel.NoPidfdGetfd || s.kind == unix.SOCK_DGRAM || !tookEffect(result) {
 		return result
 	}
 	st, _ := fstat(s.fd)

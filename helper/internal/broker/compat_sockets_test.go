@@ -11,7 +11,7 @@ import (
 
 func keeping(t *testing.T) rig {
 	r := anyCall(t)
-	r.broker.config.Kernel.NoBorrowing = true
+	r.broker.config.Kernel.NoPidfdGetfd = true
 	r.adopt()
 	return r
 }

@@ -286,7 +286,7 @@ var nestCalls = []handler[*nestHandler]{
 		return 0, h.addRule()
 	}},
 	{"landlock_restrict_self", once, func(h *nestHandler, a *args) (int, error) {
-		if a[2] == seccomp.Knock {
+		if a[2] == seccomp.NestPrctl {
 			return 0, h.enter(a[5])
 		}
 		return 0, h.restrictSelf(a.intArg(0))

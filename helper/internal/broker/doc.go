@@ -27,6 +27,8 @@
 //  8. A path means what it means to the caller. The broker follows symlinks itself,
 //     since for the kernel /proc/self would be sbx.
 //  9. The broker closes its copies of descriptors before it answers.
+//  10. The broker has no rule about a path or an address. It finds the facts, and
+//     policy.Resolved.Decide judges them, so that each denial is reported.
 //
 // # Locking
 //
@@ -41,8 +43,7 @@
 //	broker.go    the API, and the state that outlasts a call
 //	worker.go    the loop that receives calls, and what each handler can reach
 //	dispatch.go  the table from system calls to handlers
-//	judge.go     asking the policies, and reporting denials
-//	rules.go     the broker's own rules
+//	judge*       asking the policies, the facts that they need, and reporting denials
 //	actor.go     acting with the caller's privileges
 //	reply.go     answering
 //	lock.go      pathMu

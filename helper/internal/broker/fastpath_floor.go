@@ -39,7 +39,7 @@ func (g *grants) addTo(ruleset int) {
 		return
 	}
 	g.granted = map[inode]bool{}
-	for _, dir := range r.Folders[:min(len(r.Folders), maxGrantedDirs)] {
+	for _, dir := range r.TopDirs[:min(len(r.TopDirs), maxGrantedDirs)] {
 		if !g.writableThroughout(dir) {
 			continue
 		}

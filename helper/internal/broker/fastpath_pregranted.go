@@ -66,7 +66,7 @@ func (h *fileHandler) mkdirFromPregranted(p place, mode uint32) bool {
 		return false
 	}
 	defer h.pathMu.lock()()
-	if len(h.grants.pregranted) == 0 || h.judge.mayChange(policy.Mkdir, path, true) != nil {
+	if len(h.grants.pregranted) == 0 || h.judge.mayChange(policy.Request{Op: policy.Mkdir, Path: path, Exclusive: true}) != nil {
 		return false
 	}
 	s := h.grants.pregranted[0]

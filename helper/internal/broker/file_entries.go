@@ -14,8 +14,8 @@ import (
 // allow them: only they can make a path lead somewhere else, and pathMu
 // has to cover that.
 
-// createEntry judges a new name and has act make it. act must fail if the name exists.
-func (h *fileHandler) createEntry(p place, op policy.Op, usesUmask bool, act func() error) error {
+// createEntry judges q for the new name at p, and has act make it. act must fail if the name exists.
+func (h *fileHandler) createEntry(p place, q policy.Request, usesUmask bool, act func() error) error {
 	if usesUmask {
 		umask, err := h.caller.Umask()
 		if err != nil {
@@ -25,11 +25,11 @@ func (h *fileHandler) createEntry(p place, op policy.Op, usesUmask bool, act fun
 	} else {
 		defer h.pathMu.rlock()()
 	}
-	return h.createEntryLocked(p, op, act)
+	return h.createEntryLocked(p, q, act)
 }
 
 // createEntryLocked is createEntry for a caller that holds pathMu.
-func (h *fileHandler) createEntryLocked(p place, op policy.Op, act func() error) error {
+func (h *fileHandler) createEntryLocked(p place, q policy.Request, act func() error) error {
 	if p.special() {
 		return asKernelWould(p, unix.EEXIST)
 	}
@@ -37,19 +37,17 @@ func (h *fileHandler) createEntryLocked(p place, op policy.Op, act func() error)
 	if err != nil {
 		return err
 	}
-	if err := h.judge.mayChange(op, path, true); err != nil {
+	q.Path, q.Exclusive = path, true
+	if err := h.judge.mayChange(q); err != nil {
 		switch _, found := p.lstat(); {
 		case found == nil:
 			return unix.EEXIST
 		case found != unix.ENOENT:
 			return found
-		case p.slashes != "" && op != policy.Mkdir, isGone(p.dir), policy.Within(path, "/proc"):
+		case p.slashes != "" && q.Op != policy.Mkdir, isGone(p.dir), policy.Within(path, "/proc"):
 			return unix.ENOENT
 		}
 		return err
-	}
-	if op != policy.Mkdir && h.judge.indexHash(path) != 0 {
-		return h.judge.refuseIndex(path)
 	}
 	if err := h.actor.do(act); err != nil {
 		return err
@@ -68,7 +66,7 @@ func (h *fileHandler) mkdir(n name, mode uint32) error {
 	if err != nil || h.mkdirFromPregranted(p, mode) {
 		return err
 	}
-	return h.createEntry(p, policy.Mkdir, true, func() error { return unix.Mkdirat(p.dir, p.last(), mode) })
+	return h.createEntry(p, policy.Request{Op: policy.Mkdir}, true, func() error { return unix.Mkdirat(p.dir, p.last(), mode) })
 }
 
 func (h *fileHandler) mknod(n name, mode uint32) error {
@@ -88,7 +86,7 @@ func (h *fileHandler) mknod(n name, mode uint32) error {
 	if err != nil {
 		return err
 	}
-	return h.createEntry(p, op, true, func() error {
+	return h.createEntry(p, policy.Request{Op: op}, true, func() error {
 		if !device {
 			return unix.Mknodat(p.dir, p.last(), mode, 0)
 		} else if _, err := p.lstat(); err == nil {
@@ -107,7 +105,7 @@ func (h *fileHandler) symlink(targetAddr uint64, n name) error {
 	if err != nil {
 		return err
 	}
-	return h.createEntry(p, policy.Move, false, func() error { return unix.Symlinkat(target, p.dir, p.last()) })
+	return h.createEntry(p, policy.Request{Op: policy.Move}, false, func() error { return unix.Symlinkat(target, p.dir, p.last()) })
 }
 
 func (h *fileHandler) link(from, to name, flags int) error {
@@ -128,10 +126,10 @@ func (h *fileHandler) link(from, to name, flags int) error {
 	if err != nil {
 		return err
 	}
-	return h.createEntryLocked(p, arrival(&source.stat), func() error {
+	return h.createEntryLocked(p, arrival(&source.stat, source.path, policy.Link), func() error {
 		// A second name would make the file as writable as that name is. EXDEV
 		// has tools fall back to a copy, as they do under Landlock alone.
-		err := h.judge.mayChange(policy.SetMetadata, source.path, source.nameless())
+		err := h.judge.mayChange(policy.Request{Op: policy.SetMetadata, Path: source.path, Via: policy.Link, Exclusive: source.nameless()})
 		if denied, ok := errors.AsType[*denial](err); ok {
 			switch _, found := p.lstat(); {
 			case found == nil:
@@ -144,22 +142,8 @@ func (h *fileHandler) link(from, to name, flags int) error {
 		if err != nil {
 			return err
 		}
-		if path, _ := h.paths.pathTo(p); h.judge.exposesSocket(&source.stat, source.path, path) {
-			return unix.EACCES
-		}
-		if h.judge.indexHash(source.path) != 0 {
-			return unix.EXDEV
-		}
 		return unix.Linkat(unix.AT_FDCWD, linkTo(source.fd), p.dir, p.last(), unix.AT_SYMLINK_FOLLOW)
 	})
-}
-
-// arrival is the act of putting an existing file at a new name.
-func arrival(st *unix.Stat_t) policy.Op {
-	if kind(st) == unix.S_IFREG {
-		return policy.Create
-	}
-	return policy.Move
 }
 
 func (h *fileHandler) unlink(n name, flags int) error {
@@ -178,7 +162,7 @@ func (h *fileHandler) unlink(n name, flags int) error {
 	if err != nil {
 		return err
 	}
-	if err := h.judge.mayChange(policy.Remove, path, false); err != nil {
+	if err := h.judge.mayChange(policy.Request{Op: policy.Remove, Path: path}); err != nil {
 		switch st, found := p.lstat(); {
 		case found != nil:
 			return found

@@ -34,7 +34,7 @@ func (h *fileHandler) replaceIndex(from, to *end, flags uint) error {
 		return h.judge.refuseIndex(to.path)
 	}
 	data, err := io.ReadAll(io.LimitReader(source, maxIndex)) // it may still grow
-	if err != nil || flags&unix.RENAME_EXCHANGE != 0 || !gitindex.Safe(data, h.judge.indexHash(to.path)) {
+	if err != nil || !gitindex.Safe(data, h.judge.indexHash(to.path)) {
 		return h.judge.refuseIndex(to.path)
 	}
 	_ = unix.Unlinkat(to.dir, indexCopy, 0) // a killed run may have left it

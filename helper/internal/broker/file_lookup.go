@@ -13,6 +13,7 @@ import (
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
 )
 
 // resolver looks up the caller's paths as the kernel would for the caller
@@ -83,7 +84,7 @@ func (r *resolver) start(fd int, path string) (int, error) {
 		return unix.AT_FDCWD, nil
 	}
 	// A copy is quicker to get, once a caller has come to stay.
-	if fd >= 0 && r.kernel.ThreadPidfds && !r.kernel.NoBorrowing && r.load.oneCaller() {
+	if fd >= 0 && r.kernel.ThreadPidfds && !r.kernel.NoPidfdGetfd && r.load.oneCaller() {
 		if copied, err := r.caller.DupFD(fd); err == nil {
 			return copied, nil
 		}
@@ -387,7 +388,7 @@ func (r *resolver) readProcLink(link place) (target string, fd int, err error) {
 	if err := r.judge.mayFollowProcLink(path); err != nil {
 		return "", -1, err
 	}
-	if owner, _ := procOwner(path); owner != 0 {
+	if owner, _ := policy.ProcEntry(path); owner != 0 {
 		fd, err = r.caller.Hold(unix.Openat(link.dir, link.name, unix.O_PATH|unix.O_CLOEXEC, 0))
 		return "", fd, err
 	}

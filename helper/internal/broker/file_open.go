@@ -139,7 +139,7 @@ func (o opening) directory(p place) (int, error) {
 	defer o.pathMu.rlockWithUmask(umask)()
 	path, err := o.paths.pathTo(place{dir: dir, name: "#"})
 	if err == nil {
-		err = o.judge.mayChange(policy.Create, path, true)
+		err = o.judge.mayChange(policy.Request{Op: policy.Create, Path: path, Exclusive: true})
 	}
 	if err != nil {
 		return -1, err
@@ -152,7 +152,7 @@ func (o opening) create(p place) (int, error) {
 		return -1, errContinue
 	}
 	fd := -1
-	err := o.createEntry(p, policy.Create, true, func() (err error) {
+	err := o.createEntry(p, policy.Request{Op: policy.Create}, true, func() (err error) {
 		// With O_EXCL it follows no link and cannot block.
 		if fd, err = unix.Openat(p.dir, p.name, o.flags|unix.O_EXCL|unix.O_CLOEXEC, o.mode); err == nil {
 			o.caller.Adopt(fd) // above the ceiling too: the file is there now
@@ -279,9 +279,12 @@ func (o opening) mayOpen(f *file) error {
 		}
 		return o.caller.StillWaiting()
 	}
-	q := policy.Request{Op: policy.Read, Path: f.path}
+	q := policy.Request{Op: policy.Read, Path: f.path, Type: typeOf(&f.stat), Process: o.judge.processOf(f.path)}
 	if o.writes() {
-		q.Op, q.Own = policy.Write, o.judge.isOwnSetting(f.path)
+		q.Op = policy.Write
+	}
+	if o.reads() && inSecondProc(f) {
+		q.Process = policy.Outside
 	}
 	maker := o.terminals.maker(&f.stat)
 	owns := func(s *sandbox) bool { return o.isStream(s, &f.stat) || maker.in(s) || s.madeEntry(f.path) }
@@ -289,19 +292,10 @@ func (o opening) mayOpen(f *file) error {
 		return err
 	}
 	// An inner sbx's word about its streams counts for its own policy alone.
-	if isStream := o.isStream(o.judge.layer.sandboxes[0], &f.stat); isStream && o.floorCanJudge() {
+	isStream := o.isStream(o.judge.layer.sandboxes[0], &f.stat)
+	floorAllows := isStream || maker == nil && o.floor.Writes(f.path)
+	if floorAllows && o.floorCanJudge() {
 		return errContinue
-	} else if isStream || maker != nil {
-		return nil
-	}
-	if o.judge.isStrayDevice(q, &f.stat) {
-		return unix.EACCES
-	}
-	switch {
-	case o.floorCanJudge() && o.floor.Writes(f.path):
-		return errContinue
-	case o.reads():
-		return o.judge.mayReadProc(f)
 	}
 	return nil
 }

@@ -54,17 +54,20 @@ func (h *fileHandler) rename(fromName, toName name, flags uint) error {
 	if to.found != nil && !exchange && slices.ContainsFunc(h.judge.layer.sandboxes, takesEntry) {
 		flags |= unix.RENAME_NOREPLACE // another program could make it meanwhile
 	}
-	err = h.mayMove(&from, &to)
+	via := policy.Rename
+	if exchange {
+		via = policy.Exchange
+	}
+	err = h.mayMove(&from, &to, via)
 	if err == nil && exchange && to.found == nil {
-		err = h.mayMove(&to, &from)
+		err = h.mayMove(&to, &from, via)
 	} else if err == nil && exchange {
 		err = to.found
 	}
 	if err != nil {
 		return failedRename(&from, &to, flags, err)
 	}
-	replacesIndex := h.judge.indexHash(to.path) != 0 || (exchange && h.judge.indexHash(from.path) != 0)
-	if replacesIndex && from.path != to.path {
+	if h.judge.indexHash(to.path) != 0 && from.path != to.path {
 		act = func() error { return h.replaceIndex(&from, &to, flags) }
 	}
 	if err := h.actor.do(act); err != nil {
@@ -78,19 +81,17 @@ func (h *fileHandler) rename(fromName, toName name, flags uint) error {
 }
 
 // mayMove judges both ends, and a directory by all that it holds.
-func (h *fileHandler) mayMove(from, to *end) error {
+func (h *fileHandler) mayMove(from, to *end, via policy.Via) error {
 	leaving := policy.Move
 	if kind(&from.stat) == unix.S_IFREG {
 		leaving = policy.Remove
 	}
-	if err := h.judge.mayChange(leaving, from.path, false); err != nil {
-		return err
-	}
-	if err := h.judge.mayChange(arrival(&from.stat), to.path, to.found != nil); err != nil {
-		return err
-	}
-	if h.judge.exposesSocket(&from.stat, from.path, to.path) {
-		return unix.EACCES
+	arriving := arrival(&from.stat, from.path, via)
+	arriving.Path, arriving.Exclusive = to.path, to.found != nil
+	for _, q := range []policy.Request{{Op: leaving, Path: from.path, Via: via}, arriving} {
+		if err := h.judge.mayChange(q); err != nil {
+			return err
+		}
 	}
 	if kind(&from.stat) != unix.S_IFDIR || (!h.globBeneath(from.path) && !h.globBeneath(to.path)) {
 		return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 // ownCall is a call of this very process.
@@ -146,7 +147,7 @@ func FuzzQuestion(f *testing.F) {
 		var p dnsmessage.Parser
 		_, _ = p.Start(query)
 		if q, err := p.Question(); err == nil {
-			if want, _ := policy.ParseHost(strings.TrimSuffix(q.Name.String(), ".")); host != want {
+			if want, _ := allowlist.ParseHost(strings.TrimSuffix(q.Name.String(), ".")); host != want {
 				t.Fatalf("got %q, want %q", host, want)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // judge asks the policies that the caller is under: this run's, and that of each
-// inner sbx. All must allow an act. rules.go has the rules that no policy holds.
+// inner sbx. All must allow an act.
 type judge struct {
 	caller *caller.Thread
 	layers *layers
@@ -38,7 +38,7 @@ type denial struct {
 	by       *sandbox
 }
 
-func (d *denial) Error() string { return d.decision.Why }
+func (d *denial) Error() string { return d.decision.Why.String() }
 
 func isDenial(err error) bool {
 	_, denied := errors.AsType[*denial](err)
@@ -59,16 +59,12 @@ func (j *judge) mayOwning(q policy.Request, owns func(*sandbox) bool) error {
 	if d, by := j.ask(q, owns); by != nil {
 		return &denial{q, d, unix.EACCES, by}
 	}
-	if q.Op == policy.Write && j.indexHash(q.Path) != 0 {
-		return j.refuseIndex(q.Path)
-	}
 	return j.caller.StillWaiting()
 }
 
-// mayChange judges a change to the name at path. With fresh, the act fails if the name exists.
-func (j *judge) mayChange(op policy.Op, path string, fresh bool) error {
-	owns := func(s *sandbox) bool { return s.madeEntry(path) || (fresh && s.takesEntry(path)) }
-	return j.mayOwning(policy.Request{Op: op, Path: path}, owns)
+// mayChange judges a change to the name at q.Path.
+func (j *judge) mayChange(q policy.Request) error {
+	return j.mayOwning(q, func(s *sandbox) bool { return s.madeEntry(q.Path) })
 }
 
 // decide is may without consequences: nothing is reported, and the caller is not checked.
@@ -105,9 +101,11 @@ func (j *judge) appeal(d *denial) bool {
 		return true
 	}
 	// No flag of an inner sbx would help, but its user should know.
+	why := d.decision.Why
+	why.Outer = true
 	for _, inner := range j.layer.sandboxes[slices.Index(j.layer.sandboxes, d.by)+1:] {
 		if j.reportsTo(inner) {
-			inner.monitor.Denied(ctx, d.request, policy.Decision{Why: "in the outer sandbox, " + d.decision.Why})
+			inner.monitor.Denied(ctx, d.request, policy.Decision{Why: why})
 		}
 	}
 	return false

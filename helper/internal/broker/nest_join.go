@@ -5,7 +5,8 @@ package broker
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"io"
 	"maps"
 	"net/netip"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/wire"
 )
 
 // A filter chain has one listener, so an sbx inside sbx hands its policy to this
@@ -27,7 +29,7 @@ import (
 // leaves out datagrams, so an inner --allow-localhost opens TCP but not UDP, whose
 // sends fail with EPIPE.
 
-// What an inner sbx asks for, as the second argument of prctl(seccomp.Knock).
+// What an inner sbx asks for, as the second argument of prctl(seccomp.NestPrctl).
 const (
 	askFeatures = iota + 1 // returns the Landlock ABI, and above it the filter's features
 	askJoin                // takes a joining, and returns the channel for events
@@ -42,30 +44,20 @@ const (
 
 // joining is what an inner sbx hands over.
 type joining struct {
-	Policy    json.RawMessage
+	Policy    jsontext.Value
 	Streams   []landlock.Stream
 	ProxyPort uint16
 	// Token marks the inner sbx's own child, which may enter the sandbox.
-	Token uint64 `json:"Pass"`
+	Token uint64
 }
 
 // event is a call of a Monitor's method. Its answer is a bool.
 type event struct {
-	Request  *policy.Request
-	Decision policy.Decision
-	PID      int
-	// These are bytes, since JSON would alter a string that is not UTF-8.
-	Texts, Argv [][]byte
-	Path, Dir   []byte
-}
-
-// texts are the parts of a decision that may hold a path.
-func (e *event) texts() []*string {
-	texts := []*string{&e.Decision.Why, &e.Decision.Value}
-	if rule := e.Decision.Rule; rule != nil {
-		texts = append(texts, &rule.Path, &rule.Existing)
-	}
-	return texts
+	Request   *policy.Request
+	Decision  policy.Decision
+	PID       int
+	Argv      []string
+	Path, Dir string
 }
 
 // inner is an inner sbx. It stands in for that one's Monitor.
@@ -74,7 +66,7 @@ type inner struct {
 	from    *layer
 	channel *os.File
 	mu      sync.Mutex
-	answers *json.Decoder
+	answers *jsontext.Decoder
 }
 
 // gone reports an inner sbx that has died. What it left running gets nothing more.
@@ -96,23 +88,15 @@ func (in *inner) gone() bool {
 func (in *inner) tell(e event) (answer bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return json.NewEncoder(in.channel).Encode(e) == nil && in.answers.Decode(&answer) == nil && answer
+	return json.MarshalWrite(in.channel, e, wire.Raw()) == nil && json.UnmarshalDecode(in.answers, &answer) == nil && answer
 }
 
 func (in *inner) Denied(_ context.Context, q policy.Request, d policy.Decision) bool {
-	e := event{Request: &q, Decision: d, Path: []byte(q.Path)}
-	for _, text := range e.texts() {
-		e.Texts = append(e.Texts, []byte(*text))
-	}
-	return in.tell(e)
+	return in.tell(event{Request: &q, Decision: d})
 }
 
 func (in *inner) Started(pid int, path string, argv []string, dir string) {
-	e := event{PID: pid, Path: []byte(path), Dir: []byte(dir)}
-	for _, word := range argv {
-		e.Argv = append(e.Argv, []byte(word))
-	}
-	in.tell(e)
+	in.tell(event{PID: pid, Path: path, Argv: argv, Dir: dir})
 }
 
 // inners are the inner sandboxes, by their token.
@@ -173,7 +157,7 @@ func (h *nestHandler) join(addr, size uint64) (int, error) {
 	} else if json.Unmarshal(text, &j) != nil {
 		return 0, unix.EINVAL
 	}
-	r, err := policy.Import(j.Policy)
+	r, err := wire.Import(j.Policy)
 	if err != nil || !slices.Contains(sharedMemoryDirs, r.SharedMemory) || h.inners.find(j.Token) != nil {
 		return 0, unix.EINVAL
 	}
@@ -183,7 +167,7 @@ func (h *nestHandler) join(addr, size uint64) (int, error) {
 	}
 	h.caller.Adopt(pair[1])
 	in := &inner{token: j.Token, from: h.judge.layer, channel: os.NewFile(uintptr(pair[0]), "inner")}
-	in.answers = json.NewDecoder(io.LimitReader(in.channel, maxAnswers))
+	in.answers = jsontext.NewDecoder(io.LimitReader(in.channel, maxAnswers))
 	h.inners.mu.Lock()
 	if h.inners.byToken == nil {
 		h.inners.byToken = map[uint64]*sandbox{}

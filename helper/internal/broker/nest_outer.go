@@ -4,7 +4,8 @@ package broker
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"net/netip"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/policy/wire"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -27,7 +29,7 @@ type Outer struct {
 
 func nestPrctl(ask uintptr, args ...uintptr) (int, error) {
 	args = append(args, 0, 0, 0)
-	return unix.PrctlRetInt(seccomp.Knock, ask, args[0], args[1], args[2])
+	return unix.PrctlRetInt(seccomp.NestPrctl, ask, args[0], args[1], args[2])
 }
 
 // FindOuter returns nil unless this process runs inside sbx.
@@ -42,7 +44,7 @@ func FindOuter() *Outer {
 // Join has the outer broker enforce cfg on the child that shows token, and
 // relays what it hears to cfg's Monitor.
 func (o *Outer) Join(cfg Config, token uint64) error {
-	exported, err := cfg.Policy.Export()
+	exported, err := wire.Export(cfg.Policy)
 	if err != nil {
 		return err
 	}
@@ -50,7 +52,7 @@ func (o *Outer) Join(cfg Config, token uint64) error {
 	if err != nil {
 		return err
 	}
-	fd, _, errno := unix.Syscall6(unix.SYS_PRCTL, seccomp.Knock, askJoin,
+	fd, _, errno := unix.Syscall6(unix.SYS_PRCTL, seccomp.NestPrctl, askJoin,
 		uintptr(unsafe.Pointer(&text[0])), uintptr(len(text)), 0, 0)
 	if errno != 0 {
 		return fmt.Errorf("the outer sbx did not take the policy (%w): use the same version of sbx inside and outside", errno)
@@ -62,26 +64,15 @@ func (o *Outer) Join(cfg Config, token uint64) error {
 
 func relay(channel *os.File, m Monitor) {
 	defer channel.Close()
-	for events, answers := json.NewDecoder(channel), json.NewEncoder(channel); ; {
+	for events, answers := jsontext.NewDecoder(channel), jsontext.NewEncoder(channel); ; {
 		var e event
-		if events.Decode(&e) != nil {
+		if json.UnmarshalDecode(events, &e, wire.Raw()) != nil {
 			return
 		}
 		if e.Request == nil {
-			argv := make([]string, len(e.Argv))
-			for i, word := range e.Argv {
-				argv[i] = string(word)
-			}
-			m.Started(e.PID, string(e.Path), argv, string(e.Dir))
-		} else {
-			e.Request.Path = string(e.Path)
-			for i, text := range e.texts() {
-				if i < len(e.Texts) { // an older sbx sends none
-					*text = string(e.Texts[i])
-				}
-			}
+			m.Started(e.PID, e.Path, e.Argv, e.Dir)
 		}
-		if answers.Encode(e.Request != nil && m.Denied(context.Background(), *e.Request, e.Decision)) != nil {
+		if json.MarshalEncode(answers, e.Request != nil && m.Denied(context.Background(), *e.Request, e.Decision)) != nil {
 			return
 		}
 	}

@@ -32,5 +32,5 @@ type socketHandler struct {
 	copies   *socketCopies
 	diag     sockdiag.Conn
 	// createEntryLocked is fileHandler's: binding to a path makes a file.
-	createEntryLocked func(place, policy.Op, func() error) error
+	createEntryLocked func(place, policy.Request, func() error) error
 }

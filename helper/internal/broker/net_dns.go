@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 // A program with no network fails at its DNS lookup, and the resolver's address
@@ -106,7 +107,7 @@ func askedHost(query []byte) (string, bool) {
 	if err != nil || (q.Type != dnsmessage.TypeA && q.Type != dnsmessage.TypeAAAA) {
 		return "", false
 	}
-	host, err := policy.ParseHost(strings.TrimSuffix(q.Name.String(), "."))
+	host, err := allowlist.ParseHost(strings.TrimSuffix(q.Name.String(), "."))
 	return host, err == nil
 }
 
@@ -118,8 +119,10 @@ func isOwnName(host string) bool {
 
 // noteLookup reports the connection that the lookup was most likely for.
 func (s *sandbox) noteLookup(host string) {
-	q := policy.Request{Op: policy.ConnectProxy, Host: host, Port: 443}
+	q := policy.Request{Op: policy.LookUp, Host: host, Port: 443}
 	over, end := context.WithCancel(context.Background())
 	end() // the lookup fails whatever a person might answer
-	s.monitor.Denied(over, q, s.lookupDenial(q))
+	if d := s.policy.Decide(q); !d.Allowed {
+		s.monitor.Denied(over, q, d)
+	}
 }

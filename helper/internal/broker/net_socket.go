@@ -56,7 +56,7 @@ func (s socket) cookie() (uint64, error) {
 
 func (h *socketHandler) socketAt(number int) (s socket, err error) {
 	dup := h.caller.DupFD
-	if h.kernel.NoBorrowing {
+	if h.kernel.NoPidfdGetfd {
 		dup = h.dupCopy
 	}
 	if s.fd, err = dup(number); err != nil {

@@ -104,7 +104,7 @@ func (h *socketHandler) bindPath(s socket, spelled string) error {
 	if err != nil {
 		return err
 	}
-	err = h.createEntryLocked(p, policy.Move, func() error { return h.bindBeneath(s, from, spelled, p.dir) })
+	err = h.createEntryLocked(p, policy.Request{Op: policy.Move}, func() error { return h.bindBeneath(s, from, spelled, p.dir) })
 	h.caller.Drop(reserved)
 	if err == unix.EEXIST {
 		return unix.EADDRINUSE

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/pattern"
 )
 
 // What is copied of one program's arguments, for rules and the log.
@@ -36,7 +37,7 @@ func (h *processHandler) exec(s subject, argv uint64) error {
 	called, _ := h.caller.ReadPath(s.addr)
 	// A link may be the name that the rule knows, or hide it.
 	for _, name := range []string{called, f.path} {
-		command := policy.CommandText(name, args[min(1, len(args)):])
+		command := pattern.CommandText(name, args[min(1, len(args)):])
 		if err := h.judge.may(policy.Request{Op: policy.Execute, Command: command}); err != nil {
 			return err
 		}

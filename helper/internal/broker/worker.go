@@ -136,9 +136,9 @@ func (w *worker) serve(h *handler[*worker]) {
 	switch kernel := &w.broker.config.Kernel; {
 	case !w.judge.begin():
 		w.reply.answer(0, unix.ENOSYS) // as if its broker had died
-	case kernel.Interrupts:
+	case kernel.NoWaitKillable:
 		w.reply.serveOnce(handle)
-	case kernel.DropsAnswers:
+	case kernel.MayLoseReply:
 		w.reply.serveKillable(handle, h.repeat)
 	default:
 		w.reply.answer(handle())

@@ -16,7 +16,7 @@ import (
 	"github.com/sbx/sbx/helper/sbxtest"
 )
 
-// folders are a fixture's places. Steps and results name them $W, $H, $O and $T,
+// directories are a fixture's places. Steps and results name them $W, $H, $O and $T,
 // so that they read the same on both sides.
 type folders struct{ Workspace, Home, Outside, Temp string }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// A plain folder stands in for the cgroup, so these show what is written and
+// A plain directory stands in for the cgroup, so these show what is written and
 // not what the kernel makes of it.
 func imitate(t *testing.T, controllers, others string) string {
 	c := cgroup{dir: t.TempDir()}

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // credential is a binding, with its value and what the command gets instead.
@@ -25,7 +26,7 @@ type credential struct {
 func newCredentials(bindings []policy.Credential, env []string) ([]credential, error) {
 	var all []credential
 	for _, binding := range bindings {
-		value := policy.Getenv(env, binding.Env)
+		value := hostenv.Env(env).Get(binding.Env)
 		if strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, fmt.Errorf("credential %s holds a line break or another control character, which no header can carry: remove that", binding.Env)
 		}

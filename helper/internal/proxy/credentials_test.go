@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 const value = "real/value+1"
@@ -149,7 +150,7 @@ func TestBundlesKeepCertificatesAndNoKey(t *testing.T) {
 	must(t, os.WriteFile(dir+"/own.pem", []byte("note\n"+strings.ReplaceAll(own, "CERTIFICATE", "PRIVATE KEY")+own), 0o600))
 	env, err := b.CredentialEnv([]string{"GIT_SSL_CAINFO=" + dir + "/own.pem"}, dir)
 	must(t, err)
-	text, err := os.ReadFile(policy.Getenv(env, "GIT_SSL_CAINFO"))
+	text, err := os.ReadFile(hostenv.Env(env).Get("GIT_SSL_CAINFO"))
 	must(t, err)
 	if got := string(text); strings.Count(got, "-----BEGIN") != 2 || !strings.HasSuffix(got, own) || strings.Contains(got, "note") {
 		t.Errorf("the bundle is %q", got)

@@ -14,20 +14,21 @@ import (
 	"time"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 // attemptDelay is how long an address is tried alone before the next one joins:
 // the Connection Attempt Delay of Happy Eyeballs (RFC 8305).
 const attemptDelay = 250 * time.Millisecond
 
-// target is where a client wants to go. Its host is a result of policy.ParseHost.
+// target is where a client wants to go. Its host is a result of allowlist.ParseHost.
 type target struct {
 	host string
 	port uint16
 }
 
 func parseTarget(host, port string) (target, error) {
-	name, err := policy.ParseHost(host)
+	name, err := allowlist.ParseHost(host)
 	if err != nil {
 		return target{}, refuse(http.StatusBadRequest, "%v", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 const (
@@ -49,7 +49,7 @@ func Env(env []string, port uint16) []string {
 	env = slices.Clone(env)
 	for _, v := range variables {
 		names, value := strings.Fields(v.names), strings.ReplaceAll(v.value, "PORT", strconv.Itoa(int(port)))
-		if old := policy.Getenv(env, names[0]); v.appended && old != "" {
+		if old := hostenv.Env(env).Get(names[0]); v.appended && old != "" {
 			value = old + " " + value
 		}
 		env = slices.DeleteFunc(env, func(entry string) bool {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 func TestEnv(t *testing.T) {
@@ -34,7 +34,7 @@ func TestEnv(t *testing.T) {
 		"http_proxy": "http://127.0.0.1:4321", "HTTPS_PROXY": "http://127.0.0.1:4321", "ALL_PROXY": "http://127.0.0.1:4321",
 		"JAVA_TOOL_OPTIONS": "-Xmx1g -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=4321 ",
 	} {
-		if got := policy.Getenv(env, name); !strings.HasPrefix(got, want) {
+		if got := hostenv.Env(env).Get(name); !strings.HasPrefix(got, want) {
 			t.Errorf("%s=%s, want it to start with %s", name, got, want)
 		}
 	}

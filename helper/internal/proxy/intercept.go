@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 // interception is a tunnel whose TLS ends here, because a credential is bound
@@ -34,7 +34,7 @@ func (c *session) intercept(t target, inj *injector) {
 	conn := tls.Server(buffered{c.client.conn, c.client.in}, &tls.Config{
 		NextProtos: []string{"http/1.1"}, SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			if host, _ := policy.ParseHost(hello.ServerName); hello.ServerName != "" && host != t.host {
+			if host, _ := allowlist.ParseHost(hello.ServerName); hello.ServerName != "" && host != t.host {
 				return nil, errors.New("the hello names another server")
 			}
 			return c.authority.leaf(t)

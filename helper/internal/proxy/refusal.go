@@ -26,7 +26,7 @@ func refuse(status int, format string, args ...any) error {
 func denied(q policy.Request, d policy.Decision) error {
 	hint := ""
 	if d.Flag != "" {
-		hint = " (allow with " + strings.TrimSpace(d.Flag+" "+d.Value) + ")"
+		hint = " (allow with " + strings.TrimSpace(string(d.Flag)+" "+d.Value) + ")"
 	}
 	return refuse(http.StatusForbidden, "denied %s %s: %s%s", q.Verb(), q.Target(), d.Why, hint)
 }
@@ -34,7 +34,7 @@ func denied(q policy.Request, d policy.Decision) error {
 // noteRefusal reports a tunnel that ends here, whose client cannot be told why.
 func (c *session) noteRefusal(t target, why string) {
 	if c.config.Refused != nil && c.ctx.Err() == nil {
-		c.config.Refused(t.request(), policy.Decision{Why: why})
+		c.config.Refused(t.request(), policy.Decision{Why: policy.TunnelRefused.With(why)})
 	}
 }
 

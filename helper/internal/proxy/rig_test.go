@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/resolve"
 )
 
 const (
@@ -46,7 +47,7 @@ type setup struct {
 
 func start(t testing.TB, s setup) *rig {
 	t.Helper()
-	resolved, err := policy.Resolve(policy.Policy{AllowHosts: s.allow}, policy.Host{
+	resolved, err := resolve.Resolve(policy.Policy{AllowHosts: s.allow}, resolve.Host{
 		OS: "linux", Workspace: t.TempDir(), Scratch: t.TempDir(), Env: []string{"HOME=" + t.TempDir()},
 	})
 	must(t, err)

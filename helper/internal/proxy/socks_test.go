@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 const greeting = "\x05\x02\x02\x00"
@@ -73,7 +73,7 @@ func FuzzReadSOCKS(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if host, err := policy.ParseHost(got.host); err != nil || host != got.host || got.port == 0 || strings.ContainsAny(host, "\x00\r\n /@") {
+		if host, err := allowlist.ParseHost(got.host); err != nil || host != got.host || got.port == 0 || strings.ContainsAny(host, "\x00\r\n /@") {
 			t.Fatalf("accepted %q", got)
 		}
 		used := data[:len(data)-in.Len()]

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // maxBundle bounds what is read of a file of certificates. Systems' hold 0.3 MB.
@@ -53,7 +53,7 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 	for _, c := range s.credentials {
 		added = append(added, c.Env+"="+c.placeholder)
 	}
-	usual := policy.Getenv(env, "SSL_CERT_FILE")
+	usual := hostenv.Env(env).Get("SSL_CERT_FILE")
 	for _, system := range systemBundles {
 		if usual == "" && isFile(system.path) {
 			usual = system.path
@@ -61,7 +61,7 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 	}
 	bundles := map[string]string{}
 	for _, v := range trustVariables {
-		source := policy.Getenv(env, v.name)
+		source := hostenv.Env(env).Get(v.name)
 		if !v.adds {
 			source = cmp.Or(source, usual)
 		}
@@ -75,7 +75,7 @@ func (s *Server) CredentialEnv(env []string, dir string) ([]string, error) {
 	}
 	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return policy.Getenv(added, name) != ""
+		return hostenv.Env(added).Get(name) != ""
 	})
 	return append(others, added...), nil
 }

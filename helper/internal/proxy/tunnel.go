@@ -8,7 +8,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
 )
 
 const (
@@ -59,7 +59,7 @@ func (c *session) judgeHello(t target) ([]byte, bool) {
 	name, err := readHead(c.client, c.headerTimeout, func(in *bufio.Reader) (string, error) {
 		return serverName(io.TeeReader(in, &seen))
 	})
-	host, invalid := policy.ParseHost(name)
+	host, invalid := allowlist.ParseHost(name)
 	var why string
 	switch {
 	case err != nil:

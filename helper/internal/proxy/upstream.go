@@ -18,7 +18,8 @@ import (
 
 	xproxy "golang.org/x/net/proxy"
 
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/allowlist"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // upstreamProxy is a proxy that the user's own environment names. The user chose it, so
@@ -40,7 +41,7 @@ func parseUpstreamProxies(env []string) (upstreamProxies, error) {
 	setting := func(names ...string) (name, value string) {
 		for _, lower := range names {
 			for _, name := range []string{lower, strings.ToUpper(lower)} {
-				if value := strings.TrimSpace(policy.Getenv(env, name)); value != "" {
+				if value := strings.TrimSpace(hostenv.Env(env).Get(name)); value != "" {
 					return name, value
 				}
 			}
@@ -109,7 +110,7 @@ func (t target) excludedBy(entry string) bool {
 	if host, port, err := net.SplitHostPort(entry); err == nil && port == fmt.Sprint(t.port) {
 		entry = host
 	}
-	host, err := policy.ParseHost(strings.TrimLeft(strings.Trim(entry, "[]"), "*."))
+	host, err := allowlist.ParseHost(strings.TrimLeft(strings.Trim(entry, "[]"), "*."))
 	return entry == "*" || err == nil && under(t.host, host)
 }
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Make makes a scratch folder, and holds it.
+// Make makes a scratch directory, and holds it.
 func Make(path string) error {
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return err
@@ -22,7 +22,7 @@ func Make(path string) error {
 	return nil
 }
 
-// Hold marks a folder as in use until this process ends, however it does. A
+// Hold marks a directory as in use until this process ends, however it does. A
 // file system without locks keeps no mark, but grants no Claim either.
 func Hold(dir string) {
 	if fd, err := openFolder(dir); err == nil {
@@ -34,7 +34,7 @@ func openFolder(dir string) (int, error) {
 	return unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
-// Claim calls use if the folder is this user's and no run holds it, and reports whether it did.
+// Claim calls use if the directory is this user's and no run holds it, and reports whether it did.
 func Claim(dir string, use func()) bool {
 	fd, err := openFolder(dir)
 	if err != nil {
@@ -49,7 +49,7 @@ func Claim(dir string, use func()) bool {
 	return true
 }
 
-// Sweep removes the scratch folders that killed runs left in dir. A dir whose
+// Sweep removes the scratch directories that killed runs left in dir. A dir whose
 // own size is over budget bytes is listed only now and then, so that the
 // average cost stays the same.
 func Sweep(dir string, budget int64) {
@@ -75,7 +75,7 @@ func Sweep(dir string, budget int64) {
 		}
 	}
 	for _, name := range names {
-		// The process id covers the moment before Make holds the folder, and
+		// The process id covers the moment before Make holds the directory, and
 		// the lock a run in another process namespace.
 		if path := filepath.Join(dir, name); makerIsGone(name) {
 			Claim(path, func() { _ = Remove(path) }) // a later run tries again

@@ -43,8 +43,8 @@ type Jail struct {
 	Filter  []unix.SockFilter
 	// Flags are those of SECCOMP_SET_MODE_FILTER.
 	Flags uintptr
-	// Pass lets the child's own calls through the filter, and tells an outer sbx whose child this is.
-	Pass uint64
+	// Token lets the child's own calls through the filter, and tells an outer sbx whose child this is.
+	Token uint64
 }
 
 // Stage is a step of starting.
@@ -153,7 +153,7 @@ func (child *Child) write(c Command) error {
 	if wordsErr != nil || envErr != nil {
 		return &Error{Executing, unix.EINVAL}
 	}
-	viaShell, token := slices.Concat(words[:2], words[3:]), uintptr(child.jail.Pass)
+	viaShell, token := slices.Concat(words[:2], words[3:]), uintptr(child.jail.Token)
 	s := &child.script
 	s.steps = s.steps[:child.pause]
 	if c.Jail != nil {
@@ -161,7 +161,7 @@ func (child *Child) write(c Command) error {
 		if err != nil {
 			return err
 		}
-		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, seccomp.Knock, 0, 0, token)
+		s.add("apply the Landlock ruleset", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, seccomp.NestPrctl, 0, 0, token)
 	}
 	s.add("restore the descriptor limit", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, originalFileLimit()))
 	for resource, limit := range c.Limits {

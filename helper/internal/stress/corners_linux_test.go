@@ -14,6 +14,7 @@ import (
 
 	"github.com/sbx/sbx/helper/sbxtest"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/wire"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -188,13 +189,13 @@ func guest(int) {
 	const askJoin = 2
 	// The broker would remove entries from this directory.
 	for folder, err := range map[string]error{"/dev/shm": nil, value(os.Getwd()): unix.EINVAL} {
-		text := fmt.Appendf(nil, `{"Pass":%d,"Policy":%s}`, len(folder), value((&policy.Resolved{SharedMemory: folder}).Export()))
-		_, _, errno := unix.Syscall6(unix.SYS_PRCTL, seccomp.Knock, askJoin, uintptr(unsafe.Pointer(&text[0])), uintptr(len(text)), 0, 0)
+		text := fmt.Appendf(nil, `{"Token":%d,"Policy":%s}`, len(folder), value(wire.Export(&policy.Resolved{SharedMemory: folder})))
+		_, _, errno := unix.Syscall6(unix.SYS_PRCTL, seccomp.NestPrctl, askJoin, uintptr(unsafe.Pointer(&text[0])), uintptr(len(text)), 0, 0)
 		if err != nil || errno != 0 {
 			want(errno, err)
 		}
 	}
-	want(raw(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset(ll.AccessFSMakeDir)), 0, seccomp.Knock, 1, 0, 1), unix.EINVAL)
+	want(raw(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset(ll.AccessFSMakeDir)), 0, seccomp.NestPrctl, 1, 0, 1), unix.EINVAL)
 }
 
 func TestDeviceNodesInTheWorkspaceAreClosed(t *testing.T) {

@@ -54,8 +54,8 @@ func buildPanicking(t *testing.T, dir string) string {
 	}
 	replace := map[string]string{}
 	for file, head := range map[string]string{
-		"entries.go": "func (c *call) mayChange(op policy.Op, path string, fresh bool) error {", // under the lock on names
-		"unix.go":    "func unixAddress(name string) address {",                                 // on a thread of its own
+		"judge.go":    "func (j *judge) mayChange(q policy.Request) error {", // under pathMu
+		"net_unix.go": "func unixAddress(name string) address {",             // on a thread of its own
 	} {
 		source := value(filepath.Abs("../broker/" + file))
 		before, after, found := strings.Cut(string(value(os.ReadFile(source))), head)
@@ -63,8 +63,8 @@ func buildPanicking(t *testing.T, dir string) string {
 			t.Fatalf("%s no longer has %q", file, head)
 		}
 		trap := `if name == "panic" { panic("planted") }`
-		if file == "entries.go" {
-			trap = `if op == policy.Create && path[max(len(path)-6, 0):] == "/panic" { panic("planted") }`
+		if file == "judge.go" {
+			trap = `if q.Op == policy.Create && q.Path[max(len(q.Path)-6, 0):] == "/panic" { panic("planted") }`
 		}
 		replace[source] = dir + "/" + file
 		must(os.WriteFile(replace[source], []byte(before+head+trap+after), 0o644))

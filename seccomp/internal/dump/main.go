@@ -31,7 +31,7 @@ var features = map[string]seccomp.Feature{
 	"GPU":           seccomp.GPU,
 	"NoBroker":      seccomp.NoBroker,
 	"Nested":        seccomp.Nested,
-	"NoBorrowing":   seccomp.NoBorrowing,
+	"NoPidfdGetfd":  seccomp.NoPidfdGetfd,
 	"OpenSockets":   seccomp.OpenSockets,
 	"OpenProcesses": seccomp.OpenProcesses,
 }

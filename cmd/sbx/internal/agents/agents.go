@@ -11,8 +11,9 @@ package agents
 import (
 	"os"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/realpath"
+	"github.com/sbx/sbx/policy/resolve"
 )
 
 // Pin fixes the policy of an agent's commands, wherever the agent changes directory to.
@@ -25,7 +26,7 @@ type Pin struct {
 // resolve makes the workspace absolute, checks the settings, and returns the pin as flags.
 func (pin *Pin) resolve() (flags []string, err error) {
 	if pin.Workspace != "" {
-		if pin.Workspace, err = helper.Absolute(pin.Workspace); err != nil {
+		if pin.Workspace, err = realpath.Absolute(pin.Workspace); err != nil {
 			return nil, err
 		}
 		flags = append(flags, "--workspace="+pin.Workspace)
@@ -35,7 +36,7 @@ func (pin *Pin) resolve() (flags []string, err error) {
 	}
 	p, err := pin.Load(pin.Workspace, pin.Profile)
 	if err == nil && pin.Workspace != "" && p.Confines() {
-		err = policy.Check(p, policy.Host{Workspace: pin.Workspace, Env: os.Environ()})
+		err = resolve.Check(p, resolve.Host{Workspace: pin.Workspace, Env: os.Environ()})
 	}
 	return flags, err
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 const (
@@ -115,7 +115,7 @@ func wrap(agent string, pin Pin, text string) (string, error) {
 	if err := cmp.Or(selfErr, pinErr, shellErr); err != nil {
 		return "", err
 	}
-	line := shellquote.Join(slices.Concat([]string{self, "run"}, flags, []string{"--", shell, "-c", "--", text}))
+	line := shelltext.Join(slices.Concat([]string{self, "run"}, flags, []string{"--", shell, "-c", "--", text}))
 	if len(line) > maxCommand {
 		return "", fmt.Errorf("the command is over %d KiB once quoted: put it in a file, and run that", (maxCommand+1)>>10)
 	}

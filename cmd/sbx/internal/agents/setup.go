@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
-	"github.com/sbx/sbx/helper"
-	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/realpath"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 // recipe says how sbx gets in front of an agent: by a variable that names a
@@ -71,10 +71,10 @@ func Setup(agent, dir string, pin Pin) (Instructions, error) {
 
 // makeLinks returns the links' directory: by default one that no sandboxed command can change.
 func makeLinks(self, dir string) (_ string, err error) {
-	if dir = cmp.Or(dir, policy.StatePath(os.Environ(), "bin")); dir == "" {
+	if dir = cmp.Or(dir, hostenv.Env(os.Environ()).Own(hostenv.State, "bin")); dir == "" {
 		return "", errors.New("the links have no place: set HOME, or name a folder with --dir")
 	}
-	if dir, err = helper.Absolute(dir); err == nil {
+	if dir, err = realpath.Absolute(dir); err == nil {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	for _, name := range []string{"sbx-sh", "sbx-bash", "sbx-zsh", PrefixName} {
@@ -108,7 +108,7 @@ func hookSettings(agent string, words []string) (object, error) {
 		return nil, err
 	}
 	// A binary that has been moved must block the call too.
-	command := fmt.Sprintf("%s || exit %d", shellquote.Join(words), ExitBlock)
+	command := fmt.Sprintf("%s || exit %d", shelltext.Join(words), ExitBlock)
 	entry := object{"matcher": "^" + d.tool + "$", "hooks": []object{{"type": "command", "command": command}}}
 	if agent == "crush" {
 		entry = object{"matcher": entry["matcher"], "command": command}
@@ -131,5 +131,5 @@ func commandWith(env map[string]string, program string) string {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		words = append(words, name+"="+env[name])
 	}
-	return shellquote.Join(append(words, program))
+	return shelltext.Join(append(words, program))
 }

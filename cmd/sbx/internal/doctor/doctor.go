@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/helper"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/config"
+	"github.com/sbx/sbx/policy/shelltext"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -95,14 +95,14 @@ func Diagnose(launcher transform.Launcher, settings *config.Config) (Diagnosis, 
 func (d Diagnosis) Text() string {
 	var text string
 	for _, f := range d.Guarantees {
-		text += fmt.Sprintf("%-11s%-13s%s\n", f.Guarantee, f.State, helper.Printable(f.Detail))
+		text += fmt.Sprintf("%-11s%-13s%s\n", f.Guarantee, f.State, shelltext.Printable(f.Detail))
 	}
 	if d.OK {
 		return text + "\nThe default policy runs on this machine (" + d.System + ").\n"
 	} else if d.Cause == "" {
 		return text
 	}
-	text += "\nThe default policy cannot run: " + helper.Printable(d.Cause) + "\n"
+	text += "\nThe default policy cannot run: " + shelltext.Printable(d.Cause) + "\n"
 	if len(d.Waive) == 0 {
 		return text + "No waiver helps.\n"
 	}

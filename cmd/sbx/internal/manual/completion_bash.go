@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 // bashScript needs neither the bash-completion package nor a bash newer than
@@ -93,7 +93,7 @@ func (o offer) compgen() string {
 	case o.directories:
 		return "-d"
 	case o.words != nil:
-		return shellquote.Join([]string{"-W", strings.Join(o.words, " ")})
+		return shelltext.Join([]string{"-W", strings.Join(o.words, " ")})
 	}
 	return ""
 }

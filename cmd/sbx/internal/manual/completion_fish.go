@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 const fishScript = `# fish completion for @NAME@
@@ -44,7 +44,7 @@ func fishCompletion(app *kong.Application, choices Choices) string {
 	var rules strings.Builder
 	var valued []string
 	add := func(condition string, words ...string) {
-		fmt.Fprintf(&rules, "complete -c %s %s\n", app.Name, shellquote.Join(append([]string{"-n", condition}, words...)))
+		fmt.Fprintf(&rules, "complete -c %s %s\n", app.Name, shelltext.Join(append([]string{"-n", condition}, words...)))
 	}
 	for _, command := range app.Children {
 		add("__fish_use_subcommand", "-a", command.Name, "-d", command.Help)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/sbx/sbx/cmd/sbx/internal/shellquote"
+	"github.com/sbx/sbx/policy/shelltext"
 )
 
 // zshScript works both as a file in fpath and when sourced.
@@ -42,9 +42,9 @@ fi
 func zshCompletion(app *kong.Application, choices Choices) string {
 	var verbs, cases strings.Builder
 	escape := strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`, `:`, `\:`).Replace
-	add := func(spec string) { cases.WriteString(" \\\n\t\t" + shellquote.Join([]string{spec})) }
+	add := func(spec string) { cases.WriteString(" \\\n\t\t" + shelltext.Quote(spec)) }
 	for _, command := range app.Children {
-		fmt.Fprintf(&verbs, "\t\t%s\n", shellquote.Join([]string{command.Name + ":" + command.Help}))
+		fmt.Fprintf(&verbs, "\t\t%s\n", shelltext.Quote(command.Name+":"+command.Help))
 		fmt.Fprintf(&cases, "\t%s) _arguments :", command.Name)
 		for _, f := range flagsOf(command) {
 			for _, spec := range spellings(f) {

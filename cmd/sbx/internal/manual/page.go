@@ -9,7 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/sbx/sbx/cmd/sbx/internal/agents"
-	"github.com/sbx/sbx/helper"
+	"github.com/sbx/sbx/helper/protocol"
 )
 
 // page writes man(7) source.
@@ -56,10 +56,10 @@ func Page(app *kong.Application, version, date string) string {
 	p.entry(agents.PrefixName+" TEXT", "Run shell text in the sandbox.")
 	p.section("EXIT STATUS")
 	p.WriteString("The command's own, or 128+N after signal N, or:\n")
-	p.entry(fmt.Sprint(helper.ExitTimeout), "The time ran out.")
-	p.entry(fmt.Sprint(helper.ExitRefused), "sbx refused or failed.")
-	p.entry(fmt.Sprint(helper.ExitNotExecutable), "The program is not executable.")
-	p.entry(fmt.Sprint(helper.ExitNotFound), "The program was not found.")
+	p.entry(fmt.Sprint(protocol.ExitTimeout), "The time ran out.")
+	p.entry(fmt.Sprint(protocol.ExitRefused), "sbx refused or failed.")
+	p.entry(fmt.Sprint(protocol.ExitNotExecutable), "The program is not executable.")
+	p.entry(fmt.Sprint(protocol.ExitNotFound), "The program was not found.")
 	p.section("FILES")
 	p.entry("~/.config/sbx/config.toml", "Your settings and profiles.")
 	p.entry(".sbx.toml", "A project's settings. They can widen the sandbox only after sbx trust.")

@@ -1,0 +1,136 @@
+// Package explain collects a run's denials, finds the flags that would allow
+// them, and puts them into words. It also answers sbx why.
+//
+// It is not trusted: it asks the policy, and nothing that is enforced depends
+// on it. It has no compatibility promise.
+package explain
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/policy"
+)
+
+const (
+	// MaxListed is how many denials a run's outcome holds.
+	MaxListed = 256
+	// maxBytes bounds a Log, at about 100,000 targets. Past it the older half goes.
+	maxBytes   = 40 << 20
+	eventBytes = 320
+)
+
+// event is a denied act. A later one has a higher order.
+type event struct {
+	policy.Request
+	policy.Decision
+	order int
+}
+
+func (e event) denial() protocol.Denial {
+	return protocol.Denial{Action: e.Verb(), Target: e.Target(), Reason: e.Why.String(), Guarded: e.guard() != ""}
+}
+
+// guard is the hidden or protected path that the target lies in, if any.
+func (e event) guard() string {
+	if e.Rule == nil || !e.Rule.Effect.Denies() {
+		return ""
+	}
+	return e.Rule.Path
+}
+
+// Log collects denials, one for each action and target. It is safe for concurrent use.
+type Log struct {
+	mu                     sync.Mutex
+	events                 map[[2]string]event
+	added, size, forgotten int
+}
+
+// Add records a denial, unless it is probing that tools always do.
+func (l *Log) Add(q policy.Request, d policy.Decision) {
+	if IsProbe(q) {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.events == nil {
+		l.events = map[[2]string]event{}
+	}
+	key := [2]string{q.Verb(), q.Target()}
+	old, seen := l.events[key]
+	if !seen {
+		l.size += eventBytes + len(key[1])
+	} else if old.Op == policy.Move {
+		q, d = old.Request, old.Decision // what allows a move allows the rest
+	}
+	l.added++
+	l.events[key] = event{q, d, l.added}
+	if l.size > maxBytes {
+		for _, e := range l.sorted()[len(l.events)/2:] {
+			delete(l.events, [2]string{e.Verb(), e.Target()})
+			l.size -= eventBytes + len(e.Target())
+			l.forgotten++
+		}
+	}
+}
+
+func (l *Log) sorted() []event {
+	return slices.SortedFunc(maps.Values(l.events), func(a, b event) int { return b.order - a.order })
+}
+
+// latestFirst also says how many were forgotten.
+func (l *Log) latestFirst() ([]event, int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sorted(), l.forgotten
+}
+
+// Denials returns the latest ones as they were judged, latest first, and counts
+// the rest. Unlike Explain it does not look at the machine.
+func (l *Log) Denials() (denials []protocol.Denial, unlisted int) {
+	events, forgotten := l.latestFirst()
+	for _, e := range events[:min(len(events), MaxListed)] {
+		d := e.denial()
+		d.Allow = hintOf(e.Decision).words()
+		denials = append(denials, d)
+	}
+	return denials, forgotten + len(events) - len(denials)
+}
+
+// probes are acts by a part of their target.
+type probes []struct{ part, who string }
+
+// harmless are what programs try and do well without. They are left out.
+var harmless = probes{
+	{"/nscd/socket", "glibc, before it reads /etc/passwd"},
+	{"/run/systemd/userdb/", "glibc's user lookup"},
+	{"/go/telemetry", "the go command's counters"},
+	{"/__pycache__", "Python, beside its installed modules"},
+	{"/.cargo/.package-cache", "cargo's lock on a home that it only reads"},
+	{"/.cargo/.global-cache", "cargo's record of what it used"},
+	{"/usr/lib/chromium/extensions", "Debian's Chromium"},
+	{"[2001:4860:4860::8888]:443", "Chromium's test for an IPv6 route"},
+}
+
+// doubtful are mostly harmless, and sometimes the cause. They come last.
+var doubtful = probes{
+	{"/index.lock", "git status does without, git add does not"},
+	{"accounts.google.com:443", "Chromium, at every start"},
+	{"update.googleapis.com:443", "the same"},
+	{"clients2.google.com:443", "the same"},
+	{"/dbus/system_bus_socket", "desktop libraries"},
+	{"_history", "shells and interpreters, on their way out"},
+	{"/.lesshst", "less, on its way out"},
+	{"/.viminf", "vim, on its way out"},
+}
+
+func (all probes) match(q policy.Request) bool {
+	target := q.Target()
+	return q.Op != policy.Execute && slices.ContainsFunc(all, func(p struct{ part, who string }) bool { return strings.Contains(target, p.part) })
+}
+
+// IsProbe reports an act that programs try and do well without.
+func IsProbe(q policy.Request) bool { return harmless.match(q) }

@@ -1,5 +1,0 @@
-//go:build !unix
-
-package policy
-
-func readable(string) bool { return true }

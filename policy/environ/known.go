@@ -1,0 +1,67 @@
+package environ
+
+import (
+	"slices"
+	"strings"
+)
+
+// knownNames pass into the sandbox. A * stands for any ending.
+var knownNames = []struct{ why, names string }{
+	{"who and where", "PATH HOME USER LOGNAME SHELL PWD OLDPWD SHLVL HOSTNAME TZ TMPDIR TMP TEMP MANPATH INFOPATH WORKSPACE_DIR " +
+		"XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME XDG_CONFIG_DIRS XDG_DATA_DIRS SBX_WORKSPACE"},
+	{"terminal", "TERM TERMINFO TERMINFO_DIRS TERM_PROGRAM TERM_PROGRAM_VERSION COLORTERM COLUMNS LINES " +
+		"NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE LS_COLORS PAGER LESS EDITOR VISUAL"},
+	{"locale", "LANG LANGUAGE LC_* LOCALE_ARCHIVE"},
+	{"automation", "CI DEBIAN_FRONTEND SOURCE_DATE_EPOCH"},
+	{"certificates", "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO NIX_SSL_CERT_FILE"},
+	{"C and its build tools", "CC CXX CPP AR AS LD NM RANLIB STRIP FC CFLAGS CXXFLAGS CPPFLAGS LDFLAGS LDLIBS LIBS FFLAGS CPATH " +
+		"C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH PKG_CONFIG* CMAKE_* CTEST_* MAKEFLAGS MAKELEVEL ACLOCAL_PATH " +
+		"ASAN_OPTIONS LSAN_OPTIONS TSAN_OPTIONS UBSAN_OPTIONS SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET " +
+		"NIX_CC NIX_CFLAGS_COMPILE NIX_LDFLAGS OMP_NUM_THREADS"},
+	{"Go", "GO111MODULE GOAMD64 GOARCH GOARM GOARM64 GOBIN GOCACHE GODEBUG GOENV GOEXPERIMENT GOFIPS140 GOFLAGS GOGC GOINSECURE " +
+		"GOMAXPROCS GOMEMLIMIT GOMODCACHE GONOPROXY GONOSUMDB GOOS GOPATH GOPRIVATE GOPROXY GORACE GOROOT GOSUMDB " +
+		"GOTOOLCHAIN GOTRACEBACK GOVCS GOWORK CGO_*"},
+	{"Rust", "CARGO_* RUSTUP_* RUSTC RUSTFLAGS RUSTDOCFLAGS RUST_BACKTRACE RUST_LOG RUST_MIN_STACK RUST_TEST_THREADS"},
+	{"JavaScript", "NODE_ENV NODE_OPTIONS NODE_PATH NVM_DIR NVM_BIN VOLTA_HOME PNPM_HOME BUN_INSTALL COREPACK_HOME " +
+		"npm_config_* NPM_CONFIG_* YARN_* PLAYWRIGHT_BROWSERS_PATH PUPPETEER_CACHE_DIR PUPPETEER_EXECUTABLE_PATH " +
+		"CYPRESS_CACHE_FOLDER CHROME_BIN COREPACK_NPM_REGISTRY"},
+	{"Python", "PYTHON* VIRTUAL_ENV PYENV_* CONDA_PREFIX CONDA_DEFAULT_ENV PIP_* UV_* PYTEST_ADDOPTS"},
+	{"Java", "JAVA_HOME JAVA_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS CLASSPATH MAVEN_HOME MAVEN_OPTS MAVEN_ARGS M2_HOME " +
+		"GRADLE_HOME GRADLE_OPTS GRADLE_USER_HOME GRADLE_RO_DEP_CACHE MAVEN_USER_HOME ANDROID_HOME SDKMAN_DIR"},
+	{"other toolchains", "GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION RUBYLIB RUBYOPT PERL5LIB DOTNET_ROOT " +
+		"ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR HOMEBREW_PREFIX"},
+	{"GPUs", "CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ROCM_PATH"},
+	{"git", "GIT_AUTHOR_* GIT_COMMITTER_* GIT_CONFIG_* GIT_EDITOR GIT_PAGER GIT_EXEC_PATH GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS"},
+}
+
+// proxyNames name the user's own proxy. With an allowlist only the helper gets
+// them, with --net the command does, and otherwise they lead nowhere.
+var proxyNames = []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+
+// nameSet is knownNames, ready for look-ups.
+type nameSet struct {
+	exact    map[string]bool
+	prefixes []string
+}
+
+func knownSet() nameSet {
+	set := nameSet{exact: make(map[string]bool, 200)}
+	for _, group := range knownNames {
+		for name := range strings.SplitSeq(group.names, " ") {
+			if prefix, open := strings.CutSuffix(name, "*"); open {
+				set.prefixes = append(set.prefixes, prefix)
+			} else {
+				set.exact[name] = true
+			}
+		}
+	}
+	return set
+}
+
+func (s nameSet) has(name string) bool {
+	return s.exact[name] || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func isLoaderControl(name string) bool {
+	return strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
+}

@@ -1,0 +1,210 @@
+package policy
+
+import "strings"
+
+// Flag is a flag of sbx run. A Decision names one as the way to allow an act,
+// and a Reason as the setting that it rests on.
+type Flag string
+
+// The flags that decisions name.
+const (
+	FlagPolicy         Flag = "--policy"
+	FlagRead           Flag = "--read"
+	FlagWrite          Flag = "--write"
+	FlagDenyRead       Flag = "--deny-read"
+	FlagDenyWrite      Flag = "--deny-write"
+	FlagHideHome       Flag = "--hide-home"
+	FlagAllowGit       Flag = "--allow-git"
+	FlagAllowGPU       Flag = "--allow-gpu"
+	FlagNet            Flag = "--net"
+	FlagAllowHost      Flag = "--allow-host"
+	FlagAllowPort      Flag = "--allow-port"
+	FlagAllowLocalhost Flag = "--allow-localhost"
+	FlagAllowSocket    Flag = "--allow-socket"
+	FlagEnv            Flag = "--env"
+)
+
+// Cause is the kind of a Reason. Code that has to tell reasons apart compares
+// these, and never their words.
+type Cause uint8
+
+// The causes. The table below has the words for each.
+const (
+	NoCause Cause = iota
+
+	// A setting of the user's.
+	ByRead
+	ByWrite
+	ByDenyRead
+	ByDenyWrite
+	ByAllowGit
+	ByAllowGPU
+	ByNet
+	ByAllowHost
+	ByAllowPort
+	ByAllowLocalhost
+	ByAllowSocket
+	ByDenyCommand
+	ByAskCommand
+	ByUnconfinedMode
+	ByReadOnlyMode
+
+	// What is allowed by default.
+	OwnObject
+	StandardStream
+	ReadableByDefault
+	InWorkspace
+	InTempDir
+	InCache
+	InScratch
+	InSharedMemory
+	Bookkeeping
+	HarmlessDevice
+	OpenInHome
+	NoCommandRule
+
+	// What is hidden.
+	Secret
+	ClosedHome
+	ClosedDevice
+	StrayDevice
+	OtherProcess
+
+	// What cannot be written.
+	NotWritable
+	KernelDir
+	OwnFile
+	AgentSettings
+	Repository
+	NewRepository
+	GitSettings
+	GitRunsIt
+	GitIndex
+	GitFilesOnly
+	NamedByPointer
+	Unsearchable
+	LeadsToHidden
+	LeadsToRule
+	LeadsToSocket
+	TopOfGrant
+	DeviceOpensOnly
+
+	// What cannot be reached.
+	NoNetwork
+	ClosedUDP
+	ClosedService
+	ClosedSocket
+	MovedSocket
+	ProxyNotUsed
+	NotListed
+	InnerAddress
+	TunnelRefused
+	AuditFailed
+
+	causeCount
+)
+
+// causes has the words for each cause, in which % stands for the Detail, and the flag that it rests on.
+var causes = [causeCount]struct {
+	words string
+	flag  Flag
+}{
+	ByRead:           {"--read %", FlagRead},
+	ByWrite:          {"--write %", FlagWrite},
+	ByDenyRead:       {"--deny-read %", FlagDenyRead},
+	ByDenyWrite:      {"--deny-write %", FlagDenyWrite},
+	ByAllowGit:       {"--allow-git", FlagAllowGit},
+	ByAllowGPU:       {"--allow-gpu", FlagAllowGPU},
+	ByNet:            {"--net", FlagNet},
+	ByAllowHost:      {"--allow-host", FlagAllowHost},
+	ByAllowPort:      {"--allow-port", FlagAllowPort},
+	ByAllowLocalhost: {"--allow-localhost", FlagAllowLocalhost},
+	ByAllowSocket:    {"--allow-socket", FlagAllowSocket},
+	ByDenyCommand:    {words: "deny_command has %"},
+	ByAskCommand:     {words: "ask_command has %"},
+	ByUnconfinedMode: {"the policy is %", FlagPolicy},
+	ByReadOnlyMode:   {"the policy is read-only", FlagPolicy},
+
+	OwnObject:         {words: "the command's own"},
+	StandardStream:    {words: "a standard stream, as it was opened"},
+	ReadableByDefault: {words: "readable by default"},
+	InWorkspace:       {words: "the workspace"},
+	InTempDir:         {words: "a temp folder"},
+	InCache:           {words: "the sandbox's cache"},
+	InScratch:         {words: "the scratch folder"},
+	InSharedMemory:    {words: "shared memory"},
+	Bookkeeping:       {words: "an agent's bookkeeping"},
+	HarmlessDevice:    {words: "a harmless device"},
+	OpenInHome:        {"--hide-home leaves it readable", FlagHideHome},
+	NoCommandRule:     {words: "no command rule matches"},
+
+	Secret:       {words: "% hidden"},
+	ClosedHome:   {"--hide-home closes the home folder", FlagHideHome},
+	ClosedDevice: {words: "devices are closed"},
+	StrayDevice:  {words: "a device node outside /dev is closed"},
+	OtherProcess: {words: "other processes' memory and environment are closed"},
+
+	NotWritable:     {words: "outside the writable paths"},
+	KernelDir:       {words: "the kernel's folders are read-only"},
+	OwnFile:         {words: "sbx's own files are read-only"},
+	AgentSettings:   {words: "agents' settings are read-only"},
+	Repository:      {words: "repositories are read-only"},
+	NewRepository:   {words: "git would run a new repository's settings, once the index names it"},
+	GitSettings:     {words: "git's settings and hooks stay read-only"},
+	GitRunsIt:       {words: "git runs what it holds"},
+	GitIndex:        {words: "an index can only be replaced, by one that names no path outside its working tree"},
+	GitFilesOnly:    {words: "a repository takes only files and new folders"},
+	NamedByPointer:  {words: "% leads there: remove that if it is not yours"},
+	Unsearchable:    {words: "it cannot be searched for a repository"},
+	LeadsToHidden:   {words: "it leads to a hidden path"},
+	LeadsToRule:     {words: "it leads to %, which stays in place"},
+	LeadsToSocket:   {words: "it leads to an allowed socket, which stays in place"},
+	TopOfGrant:      {words: "the top of a writable path stays in place"},
+	DeviceOpensOnly: {words: "devices can only be opened"},
+
+	NoNetwork:     {words: "no network"},
+	ClosedUDP:     {words: "UDP is closed"},
+	ClosedService: {words: "the host's services are closed"},
+	ClosedSocket:  {words: "the host's sockets are closed"},
+	MovedSocket:   {words: "a socket that is closed would be allowed under that name"},
+	ProxyNotUsed:  {words: "only the proxy leads out, and the program did not use it"},
+	NotListed:     {"not on the allowlist", FlagAllowHost},
+	InnerAddress:  {words: "it resolves to %"},
+	TunnelRefused: {words: "%"}, // the proxy says what the client sent
+	AuditFailed:   {words: "the audit log cannot be written"},
+}
+
+// Reason says why an act is allowed or denied.
+type Reason struct {
+	Cause Cause
+	// Outer is set if it is the reason of an sbx that this one runs inside.
+	Outer bool
+	// Detail completes the words of some causes: a setting's entry, a path, an address.
+	Detail string
+}
+
+// Reason returns the reason that has this cause and no detail.
+func (c Cause) Reason() Reason { return Reason{Cause: c} }
+
+// With returns the reason that has this cause and detail.
+func (c Cause) With(detail string) Reason { return Reason{Cause: c, Detail: detail} }
+
+// String words the reason for a person.
+func (r Reason) String() string {
+	if r.Cause >= causeCount { // another process has sent it
+		return "a rule of another version of sbx"
+	}
+	words := strings.Replace(causes[r.Cause].words, "%", r.Detail, 1)
+	if r.Outer {
+		return "in the outer sandbox, " + words
+	}
+	return words
+}
+
+// Setting returns the flag that the reason rests on, or "" for a default.
+func (r Reason) Setting() Flag {
+	if r.Cause >= causeCount {
+		return ""
+	}
+	return causes[r.Cause].flag
+}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package resolve
+
+func readable(string) bool { return true }

@@ -1,0 +1,6 @@
+package resolve
+
+const (
+	MaxGitFile    = maxGitFile
+	MaxMacScratch = maxMacScratch
+)
