@@ -16,7 +16,8 @@ func strictly() json.Options {
 }
 
 // MarshalJSON writes every field, and always the mode. It fails on text that
-// is not UTF-8, which would come back as other text.
+// is not UTF-8, which would come back as other text. Keep a Policy in a named
+// field: a struct that embeds one gets this method, and loses its other fields.
 func (p Policy) MarshalJSON() ([]byte, error) {
 	p.Mode = p.Name()
 	return json.Marshal(fields(p), strictly())

@@ -59,7 +59,7 @@ func (l *Log) Add(q policy.Request, d policy.Decision) {
 	if l.events == nil {
 		l.events = map[[2]string]event{}
 	}
-	key := [2]string{q.Verb(), q.Target()}
+	key := keyOf(q, d)
 	old, seen := l.events[key]
 	if !seen {
 		l.size += eventBytes + len(key[1])
@@ -70,11 +70,21 @@ func (l *Log) Add(q policy.Request, d policy.Decision) {
 	l.events[key] = event{q, d, l.added}
 	if l.size > maxBytes {
 		for _, e := range l.sorted()[len(l.events)/2:] {
-			delete(l.events, [2]string{e.Verb(), e.Target()})
-			l.size -= eventBytes + len(e.Target())
+			key := keyOf(e.Request, e.Decision)
+			delete(l.events, key)
+			l.size -= eventBytes + len(key[1])
 			l.forgotten++
 		}
 	}
+}
+
+// keyOf is the same for denials of which the latest is enough. ps and its kin
+// try every process, which would push all else out of the list.
+func keyOf(q policy.Request, d policy.Decision) [2]string {
+	if d.Why.Cause == policy.OtherProcess {
+		return [2]string{q.Verb(), "/proc"}
+	}
+	return [2]string{q.Verb(), q.Target()}
 }
 
 func (l *Log) sorted() []event {
@@ -117,6 +127,7 @@ var harmless = probes{
 
 // doubtful are mostly harmless, and sometimes the cause. They come last.
 var doubtful = probes{
+	{"/environ", "ps, for every process"},
 	{"/index.lock", "git status does without, git add does not"},
 	{"accounts.google.com:443", "Chromium, at every start"},
 	{"update.googleapis.com:443", "the same"},

@@ -85,7 +85,8 @@ func IsCacheName(name string) bool {
 
 // cacheName is where this workspace's cache belongs, or "" if there can be none.
 func cacheName(m *machine, d *draft) string {
-	base := m.Env.Own(hostenv.Cache)
+	// $HOME is the user's word, even if it is a symlink in a writable directory.
+	base := m.Env.With("HOME=" + m.home).Own(hostenv.Cache)
 	if base == "" || m.NoCache {
 		return ""
 	}
