@@ -10,8 +10,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/sbx/sbx/cmd/internal/handover"
 	"github.com/sbx/sbx/helper/approval"
 	"github.com/sbx/sbx/helper/protocol"
@@ -55,7 +53,7 @@ func serve() error {
 	}
 	// The server waits for its calls before it returns.
 	context.AfterFunc(ctx, func() { _ = t.session.Stop() })
-	if err = t.server().Run(ctx, &mcp.StdioTransport{}); ctx.Err() != nil || errors.Is(err, io.EOF) {
+	if err = t.server().Run(ctx, newTransport(os.Stdin, os.Stdout)); ctx.Err() != nil || errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return errors.Join(err, t.session.Stop())

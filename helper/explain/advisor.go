@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -20,7 +21,8 @@ type Advisor struct {
 	Homes   []string
 	Command Command
 
-	wide *policy.Resolved
+	wide   *policy.Resolved
+	trials trials
 }
 
 // writable is the policy with a writable workspace, if it can have one.
@@ -142,8 +144,10 @@ func (a *Advisor) word(g *group, check bool) protocol.Denial {
 func (a *Advisor) complete(h hint, q policy.Request) hint {
 	const mostRounds = 3
 	for round := 0; len(h) > 0 && round < mostRounds; round++ {
-		r, err := a.Resolve(h.onto(a.Policy.Policy))
-		if err != nil {
+		r, err := a.try(h)
+		if errors.Is(err, errUntried) {
+			return h
+		} else if err != nil {
 			return nil
 		}
 		d := r.Decide(q)

@@ -51,13 +51,15 @@ func absent(err error) bool {
 
 // readFile returns a file's bytes. If seen is set, it has to be that very file.
 func readFile(name string, seen fs.FileInfo) (raw []byte, info fs.FileInfo, err error) {
-	flags := os.O_RDONLY
-	if seen != nil {
-		// A FIFO could have taken its place.
-		flags |= syscall.O_NONBLOCK
+	var f *os.File
+	if seen == nil {
+		f, err = openNamed(name)
+	} else {
+		f, err = os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO could have taken its place
 	}
-	f, err := os.OpenFile(name, flags, 0)
-	if err != nil {
+	if errors.Is(err, errNoWriter) {
+		return nil, nil, place{name: name}.errorf("%w", err)
+	} else if err != nil {
 		return nil, nil, unreadable(name, err)
 	}
 	defer f.Close()

@@ -14,6 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/pattern"
 )
 
 // modes are from narrowest to widest.
@@ -96,6 +97,9 @@ func (f *file) pathValue(n *node) (string, error) {
 		text = strings.TrimPrefix(text, "!")
 	}
 	fixed := path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/")
+	if err := pattern.CheckSize(text); err != nil {
+		return "", f.at(n).errorf("%w", err)
+	}
 	switch {
 	case text == "":
 		return "", f.badValue(n, "a path or a glob after the !")

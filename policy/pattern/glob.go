@@ -16,12 +16,43 @@ func IsGlob(text string) bool { return strings.ContainsAny(text, "*?[{") }
 // MatchPath reports whether glob matches the relative path rel, or a directory above it.
 func MatchPath(glob, rel string) bool {
 	glob = withinNames(glob)
-	for end := len(rel); end > 0; end = strings.LastIndexByte(rel[:end], '/') {
-		if doublestar.MatchUnvalidated(glob, rel[:end]) {
+	// Matching each directory whole would take the square of the depth. What a lone **
+	// spans between the glob's other names has no bearing, so it is cut out.
+	names := strings.Count(glob, "/") + 1
+	head, stars := 0, doubleStars(strings.TrimSuffix(glob, "/**")) // one at the end need span nothing
+	for range names {
+		head = nextName(rel, head)
+	}
+	for end, tail, depth := 0, head, 1; end < len(rel); depth++ {
+		end = nextName(rel, end)
+		dir := rel[:end]
+		switch {
+		case stars == 0 && depth > names:
+			return false
+		case stars == 1 && depth > 2*names:
+			tail = nextName(rel, tail)
+			dir = rel[:head] + rel[tail:end]
+		}
+		if doublestar.MatchUnvalidated(glob, dir) {
 			return true
 		}
 	}
 	return false
+}
+
+// doubleStars counts the places where glob may have **, which braces can put together too.
+func doubleStars(glob string) int {
+	joinable := strings.Count(glob, "*{") + strings.Count(glob, "}*") + strings.Count(glob, "*}") + strings.Count(glob, "*,")
+	return strings.Count(glob, "**") + joinable
+}
+
+// nextName returns where the name of rel ends that follows the one which ends at end.
+func nextName(rel string, end int) int {
+	start := min(end+1, len(rel))
+	if i := strings.IndexByte(rel[start:], '/'); i >= 0 {
+		return start + i
+	}
+	return len(rel)
 }
 
 // withinNames keeps a class from matching the separator, which the library allows.

@@ -6,6 +6,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/pattern"
 )
 
 // exported is what Decide needs of a Resolved.
@@ -38,7 +39,7 @@ func Import(data []byte) (*policy.Resolved, error) {
 	}
 	r.Sockets, r.Workspace, r.SharedMemory, r.GitHashes = e.Sockets, e.Workspace, e.SharedMemory, e.GitHashes
 	for _, rule := range e.Rules {
-		if !doublestar.ValidatePattern(rule.Glob) {
+		if pattern.CheckSize(rule.Glob) != nil || !doublestar.ValidatePattern(rule.Glob) {
 			return nil, policy.Invalid("exported glob %q is malformed", rule.Glob)
 		}
 		r.Rules.Add(rule)
