@@ -119,8 +119,10 @@ type Policy struct {
 	// AllowSockets opens unix sockets, by path or as @name for abstract ones.
 	AllowSockets []string `json:"allow_socket,omitempty"`
 
-	// Env passes variables on purpose, as NAME or NAME=VALUE.
+	// Env passes variables on purpose, as NAME, NAME=VALUE or a glob such as PG*.
 	Env []string `json:"env,omitempty"`
+	// StrictEnv withholds plain values too, under names that sbx does not know.
+	StrictEnv bool `json:"strict_env,omitzero"`
 	// Credentials are variables that the command can use and never see.
 	Credentials []Credential `json:"credentials,omitempty"`
 
@@ -195,7 +197,8 @@ func (p Policy) Confines() bool {
 // Waives reports whether the user gave up g.
 func (p Policy) Waives(g Guarantee) bool { return slices.Contains(p.Waive, g) }
 
-// Passes reports whether the user named the variable in Env.
+// Passes reports whether the user named the variable in Env. A glob does not
+// count: GO* is not meant to take the cache from the Go toolchain.
 func (p Policy) Passes(name string) bool {
 	return slices.ContainsFunc(p.Env, func(entry string) bool {
 		passed, _, _ := strings.Cut(entry, "=")
@@ -237,10 +240,8 @@ func (p Policy) Validate() error {
 			}
 		}
 	}
-	for _, entry := range p.Env {
-		if name, _, _ := strings.Cut(entry, "="); name == "" || !utf8.ValidString(name) || strings.ContainsRune(entry, 0) {
-			return Invalid("variable name %q is not valid: use --env NAME or --env NAME=VALUE", name)
-		}
+	if err := p.validateEnv(); err != nil {
+		return err
 	}
 	for _, g := range p.Waive {
 		if !slices.Contains(Waivable(), g) {

@@ -22,6 +22,7 @@ const (
 	FlagAllowLocalhost Flag = "--allow-localhost"
 	FlagAllowSocket    Flag = "--allow-socket"
 	FlagEnv            Flag = "--env"
+	FlagStrictEnv      Flag = "--strict-env"
 )
 
 // Cause is the kind of a Reason. Code that has to tell reasons apart compares
@@ -101,6 +102,19 @@ const (
 	TunnelRefused
 	AuditFailed
 
+	// What becomes of a variable.
+	ByEnv
+	ByStrictEnv
+	KnownVariable
+	PlainValue
+	CredentialName
+	BoundCredential
+	SecretValue
+	SecretPart
+	LoaderControl
+	ServiceAddress
+	OwnVariable
+
 	causeCount
 )
 
@@ -172,6 +186,18 @@ var causes = [causeCount]struct {
 	InnerAddress:  {words: "it resolves to %"},
 	TunnelRefused: {words: "%"}, // the proxy says what the client sent
 	AuditFailed:   {words: "the audit log cannot be written"},
+
+	ByEnv:           {"--env %", FlagEnv},
+	ByStrictEnv:     {"--strict-env passes only known names", FlagStrictEnv},
+	KnownVariable:   {words: "a known name"},
+	PlainValue:      {words: "a plain value"},
+	CredentialName:  {words: "the name is a credential's"},
+	BoundCredential: {words: "the proxy puts in the value, for the hosts that it is bound to"},
+	SecretValue:     {words: "the value looks like a secret"},
+	SecretPart:      {words: "a part of the value looks like a secret"},
+	LoaderControl:   {words: "it controls the dynamic loader"},
+	ServiceAddress:  {words: "it leads to a service outside"},
+	OwnVariable:     {words: "it is sbx's own"},
 }
 
 // Reason says why an act is allowed or denied.

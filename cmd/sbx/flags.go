@@ -31,8 +31,9 @@ type policyFlags struct {
 	AllowLocalhost bool     `group:"Network" help:"Allow all of loopback, UDP too."`
 	AllowSocket    []string `group:"Network" placeholder:"PATH" sep:"none" help:"Allow a unix socket."`
 
-	Env     []string `group:"Environment" placeholder:"NAME[=VALUE]" sep:"none" help:"Pass or set a variable."`
-	EnvFile []string `group:"Environment" placeholder:"FILE" sep:"none" help:"Set variables, except credentials."`
+	Env       []string `group:"Environment" placeholder:"NAME[=VALUE]" sep:"none" help:"Pass or set a variable, or pass a glob."`
+	StrictEnv bool     `group:"Environment" help:"Pass only known names."`
+	EnvFile   []string `group:"Environment" placeholder:"FILE" sep:"none" help:"Set variables, except credentials."`
 
 	Timeout  time.Duration `group:"Limits" placeholder:"30s" help:"Time on the clock."`
 	CPUTime  time.Duration `group:"Limits" name:"cpu-time" placeholder:"60s" help:"Processor time."`
@@ -54,7 +55,7 @@ func (f *policyFlags) load(in *invocation) (*config.Config, error) {
 
 func (f *policyFlags) sources() config.Sources {
 	p := policy.Policy{
-		Mode: policy.Mode(f.Policy), Ask: f.Ask, Audit: f.Audit, Env: f.Env,
+		Mode: policy.Mode(f.Policy), Ask: f.Ask, Audit: f.Audit, Env: f.Env, StrictEnv: f.StrictEnv,
 		Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead,
 		HideHome: f.HideHome, AllowGit: f.AllowGit, AllowGPU: f.AllowGPU,
 		Net: f.Net, AllowHosts: f.AllowHost, AllowPorts: f.AllowPort, AllowLocalhost: f.AllowLocalhost, AllowSockets: f.AllowSocket,

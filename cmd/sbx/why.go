@@ -13,13 +13,13 @@ import (
 type whyCommand struct {
 	policyFlags
 	JSON bool     `name:"json" help:"Print the verdict as JSON."`
-	Act  []string `arg:"" optional:"" sep:"none" help:"read, write or connect, then a path, HOST:PORT, URL or socket."`
+	Act  []string `arg:"" optional:"" sep:"none" help:"read, write, connect or env, then a path, HOST:PORT, URL, socket or name."`
 }
 
 func (c *whyCommand) Run(in *invocation) error {
 	act := slices.Concat(c.Act, in.argv)
 	if len(act) != 2 {
-		return fmt.Errorf("%d arguments are not an act: use sbx why read|write|connect TARGET", len(act))
+		return fmt.Errorf("%d arguments are not an act: use sbx why read|write|connect|env TARGET", len(act))
 	}
 	settings, err := c.load(in)
 	if err != nil {
@@ -34,6 +34,9 @@ func (c *whyCommand) Run(in *invocation) error {
 	if !v.Allowed {
 		verdict, in.exit = "denied", 1
 	}
+	if !v.Allowed && v.Action == "env" {
+		verdict = "withheld"
+	}
 	if c.JSON {
 		return printJSON(struct {
 			explain.Verdict
@@ -43,6 +46,9 @@ func (c *whyCommand) Run(in *invocation) error {
 	text := fmt.Sprintf("%s %s: %s\n", verdict, explain.Subject(v.Denial, v.Workspace), shelltext.Printable(v.Reason))
 	if v.Rule != "" {
 		text += "  rule:  " + shelltext.Printable(v.Rule) + "\n"
+	}
+	if v.Gets != "" {
+		text += "  gets:  " + shelltext.Printable(v.Gets) + "\n"
 	}
 	text += "  from:  " + shelltext.Printable(origin) + "\n"
 	switch {

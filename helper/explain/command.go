@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/hostenv"
@@ -153,38 +152,4 @@ func (c Command) newWorktree() string {
 		}
 	}
 	return ""
-}
-
-// Withheld returns the names in env that argv mentions and passed lacks.
-func Withheld(argv, env, passed []string) (names []string) {
-	text := " " + strings.Join(argv, " ") + " "
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
-		if name != "" && mentions(text, name) && !slices.ContainsFunc(passed, func(kept string) bool { return strings.HasPrefix(kept, name+"=") }) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// mentions finds $name, or NAME as a word, in text that starts and ends with a
-// space. Text that sets the variable itself does not count.
-func mentions(text, name string) (found bool) {
-	inName := func(c byte) bool { return c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) }
-	for at := 1; ; at++ {
-		i := strings.Index(text[at:len(text)-1], name)
-		if i < 0 {
-			return found
-		}
-		at += i
-		before, after := text[at-1], text[at+len(name)]
-		switch {
-		case inName(before), inName(after):
-		case after == '=':
-			return found
-		case before == '$', before == '{', len(name) > 2 && name == strings.ToUpper(name) && before != '/':
-			found = name != "_"
-		}
-	}
 }

@@ -56,12 +56,3 @@ func (run Run) tryHint(p policy.Policy) (*policy.Resolved, error) {
 	}
 	return r, resolve.CheckAudit(r, log)
 }
-
-// NoteWithheld fills in Withheld after a failed run. env is the caller's
-// environment, and passed the one that the helper got.
-func NoteWithheld(o protocol.Outcome, args, env, passed []string) protocol.Outcome {
-	if o.ExitCode != 0 && o.Workspace != "" && o.Err == nil {
-		o.Withheld = Withheld(args, env, passed)
-	}
-	return o
-}

@@ -23,13 +23,18 @@ type Verdict struct {
 	// Flag and Entry are the setting that decided. Flag is empty for a default.
 	Flag  string `json:"flag,omitempty"`
 	Entry string `json:"entry,omitempty"`
+	// Gets words what the command finds in a variable that is withheld.
+	Gets string `json:"gets,omitempty"`
 	// Workspace is the workspace's real path.
 	Workspace string `json:"workspace,omitempty"`
 }
 
 // Why judges an act as a run with the environment env would, and does nothing.
-// action is read, write or connect. A relative path is taken from the current directory.
+// action is read, write, connect or env. A relative path is taken from the current directory.
 func Why(p policy.Policy, workspace string, env []string, action, target string) (Verdict, error) {
+	if action == "env" {
+		return whyVariable(p, env, target)
+	}
 	workspace, err := realpath.Absolute(workspace)
 	if err != nil {
 		return Verdict{}, err

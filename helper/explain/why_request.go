@@ -25,7 +25,7 @@ func request(action, target, home string) (q policy.Request, err error) {
 	case action == "write":
 		q.Op = policy.Write
 	case action != "connect":
-		return q, fmt.Errorf("unknown action %q: use read, write or connect", action)
+		return q, fmt.Errorf("unknown action %q: use read, write, connect or env", action)
 	case target[0] == '@':
 		return policy.Request{Op: policy.ConnectUnix, Path: target}, nil
 	case strings.Contains(target, "://") || !strings.Contains(target, "/"):

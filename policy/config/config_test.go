@@ -191,7 +191,7 @@ func TestAModeOrNetEndsEarlierGrants(t *testing.T) {
 	f := newFixture(t)
 	f.user("write = ['~/a']\nallow_git = true\nallow_host = ['a.test']\nallow_port = [1]")
 	f.Profile = "hardened"
-	f.want(policy.Policy{Mode: policy.ReadOnly, HideHome: true})
+	f.want(policy.Policy{Mode: policy.ReadOnly, HideHome: true, StrictEnv: true})
 	f.Profile, f.Flags.Net = "", true
 	f.want(policy.Policy{Write: texts("~/a"), AllowGit: true, Net: true, AllowPorts: []uint16{1}})
 }

@@ -1,8 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"strings"
+
+	"github.com/sbx/sbx/policy/environ"
 )
 
 // This is the syntax of joho/godotenv, against which it is tested. The library
@@ -12,8 +16,10 @@ import (
 // variable is one assignment of an env file.
 type variable struct {
 	name, value string
-	// secret is set on what looks like a credential, or was made from one.
-	secret bool
+	// secret is set on what looks like a credential, or was made from one. derived is set in the second case.
+	secret, derived bool
+	// missing is the fault of a reference to a variable that the file has not set.
+	missing error
 }
 
 // maxEnvBytes bounds a file's values after expansion. Linux takes no longer variable.
@@ -40,6 +46,9 @@ func parseEnv(name, text string) (variables []variable, _ error) {
 			v, err := d.assignment()
 			if err != nil {
 				return nil, at.errorf("%w", err)
+			}
+			if v.missing != nil {
+				v.missing = at.errorf("%w", v.missing)
 			}
 			if d.known[v.name], variables = v, append(variables, v); len(variables) > maxEntries {
 				return nil, at.errorf("the file has over %d variables: shorten it", maxEntries)
@@ -85,12 +94,12 @@ func (d *dotenv) assignment() (v variable, err error) {
 		return v, err
 	}
 	if v.value = raw; quote != '\'' {
-		v.value, v.secret, err = d.expand(raw, quote == '"')
+		err = d.expand(&v, raw, quote == '"')
 	}
 	if d.size += len(v.value); d.size > maxEnvBytes {
 		return v, errors.New("the values come to over 128 KB: pass large data in a file")
 	}
-	v.secret = v.secret || looksSecret(v.name, v.value)
+	v.secret = v.derived || environ.Redact(v.name, v.value) != v.value
 	return v, err
 }
 
@@ -117,16 +126,16 @@ func (d *dotenv) rawValue() (raw string, quote byte, _ error) {
 }
 
 // expand replaces escapes, and references to the file's earlier variables.
-func (d *dotenv) expand(raw string, quoted bool) (value string, secret bool, _ error) {
+func (d *dotenv) expand(v *variable, raw string, quoted bool) error {
 	var out strings.Builder
 	for raw != "" && out.Len() <= maxEnvBytes {
-		name, rest := "", raw[1:]
+		name, rest, braced := "", raw[1:], strings.HasPrefix(raw, "${")
 		switch {
-		case strings.HasPrefix(raw, "${"):
+		case braced:
 			var closed bool
 			name, rest = span(raw[2:], letters)
 			if rest, closed = strings.CutPrefix(rest, "}"); !closed || name == "" {
-				return "", false, errors.New("only ${NAME} can be expanded: write that, or put the value in single quotes")
+				return errors.New("only ${NAME} can be expanded: write that, or put the value in single quotes")
 			}
 		case raw[0] == '$':
 			name, rest = span(rest, capitals)
@@ -138,8 +147,21 @@ func (d *dotenv) expand(raw string, quoted bool) (value string, secret bool, _ e
 		if name == "" {
 			out.WriteByte(raw[0])
 		}
-		out.WriteString(d.known[name].value)
-		raw, secret = rest, secret || d.known[name].secret
+		earlier, found := d.known[name]
+		if name != "" && !found {
+			earlier.missing = missingReference(v.name, name, braced)
+		}
+		out.WriteString(earlier.value)
+		raw, v.derived, v.missing = rest, v.derived || earlier.secret, cmp.Or(v.missing, earlier.missing)
 	}
-	return out.String(), secret, nil
+	v.value = out.String()
+	return nil
+}
+
+func missingReference(name, missing string, braced bool) error {
+	// What follows a bare $ in a credential or a login is likely a part of the password.
+	if !braced && (environ.IsCredentialName(name) || !environ.IsKnown(missing)) {
+		missing = "a $NAME"
+	}
+	return fmt.Errorf("%s refers to %s, which no earlier line sets: write the value out, or put it in single quotes", name, missing)
 }

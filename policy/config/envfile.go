@@ -51,11 +51,14 @@ func EnvFileText(p policy.Policy, host []string, name string, raw []byte) (passe
 	}
 	variables, err := parseEnv(name, string(text))
 	for _, v := range variables {
-		asked := slices.ContainsFunc(p.Env, func(entry string) bool { return strings.EqualFold(entry, v.name) })
-		if asked || !v.secret && !steers(v.name, host) {
-			passed = append(passed, v.name+"="+v.value)
-		} else {
+		value, set := v.shown(p, host)
+		if !set || value != v.value {
 			withheld = append(withheld, v.name)
+		}
+		if set && v.missing != nil && value != environ.Placeholder(v.name) {
+			return nil, nil, v.missing
+		} else if set {
+			passed = append(passed, v.name+"="+value)
 		}
 	}
 	return passed, withheld, err
@@ -85,8 +88,22 @@ func leadsOut(name, workspace string) bool {
 	return false
 }
 
-func looksSecret(name, value string) bool {
-	return environ.IsCredentialName(name) || environ.HoldsSecret(name, value)
+// shown returns what the command gets of the variable.
+func (v variable) shown(p policy.Policy, host hostenv.Env) (value string, set bool) {
+	named := slices.ContainsFunc(p.Env, func(entry string) bool { return strings.EqualFold(entry, v.name) })
+	switch {
+	case named:
+		return v.value, true
+	case steers(v.name, host):
+		return "", false
+	case slices.ContainsFunc(p.Env, func(entry string) bool { return environ.Matches(entry, v.name) }):
+		return v.value, true
+	case v.secret && environ.IsCredentialName(v.name):
+		return "", false
+	case v.derived:
+		return environ.Placeholder(v.name), true
+	}
+	return environ.Redact(v.name, v.value), true
 }
 
 // steers reports whether the variable could move what the sandbox grants, hides
@@ -99,5 +116,5 @@ func steers(name string, host hostenv.Env) bool {
 	}
 	// A path such as $KUBECONFIG is hidden only while the variable points at it.
 	value := host.Get(name)
-	return filepath.IsAbs(value) && slices.Contains(environ.ForHelper(policy.Policy{}, []string{name + "=" + value}), name+"="+value)
+	return filepath.IsAbs(value) && slices.Contains(environ.ForHelper(policy.Policy{StrictEnv: true}, []string{name + "=" + value}), name+"="+value)
 }

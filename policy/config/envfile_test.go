@@ -25,14 +25,12 @@ E="two
 lines"
 F= # empty
 G="say \"hi\""
-H=$FROM_HOST
 I: yaml
 J=it's`
-	t.Setenv("FROM_HOST", "CANARY")
 	for _, text := range texts(text, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")+"\r\n\r\n", strings.ReplaceAll(text, "\n", "\r")) {
 		f := newFixture(t)
-		f.Env, f.EnvFiles = append(f.Env, "FROM_HOST=CANARY"), texts(f.write("env", text))
-		f.want(policy.Policy{Env: texts("A=1", "B=two words", "C=$A stays", "D=1+1\n$A", "E=two\nlines", "F=", `G=say "hi"`, "H=", "I=yaml", "J=it's")})
+		f.EnvFiles = texts(f.write("env", text))
+		f.want(policy.Policy{Env: texts("A=1", "B=two words", "C=$A stays", "D=1+1\n$A", "E=two\nlines", "F=", `G=say "hi"`, "I=yaml", "J=it's")})
 	}
 }
 
@@ -50,15 +48,16 @@ func TestEnvFileAgreesWithGodotenv(t *testing.T) {
 }
 
 func TestEnvFileWithholds(t *testing.T) {
+	const url, made = "URL=pg://u:sbx-withheld-URL@h/", "MADE=sbx-withheld-MADE"
 	f := newFixture(t)
 	f.Env = append(f.Env, "KUBECONFIG=/kube", "PLAIN=host")
 	f.EnvFiles = texts(f.write("env", "PLAIN=a\nAPI_TOKEN=b\ndb_password=c\nURL=pg://u:p@h/\nMADE=x${API_TOKEN}\nTMPDIR=/\nhttps_proxy=h\nKUBECONFIG=/x\n"))
-	c := f.want(policy.Policy{Env: texts("PLAIN=a")})
+	c := f.want(policy.Policy{Env: texts("PLAIN=a", url, made)})
 	if !strings.Contains(c.Notice, "API_TOKEN, db_password, URL, MADE, TMPDIR, https_proxy, KUBECONFIG") || !slices.Equal(c.Policy.Settings, f.EnvFiles) {
 		t.Errorf("notice %q, settings %q", c.Notice, c.Policy.Settings)
 	}
 	f.Flags.Env = texts("DB_PASSWORD", "PLAIN=flag")
-	f.want(policy.Policy{Env: texts("PLAIN=a", "db_password=c", "DB_PASSWORD", "PLAIN=flag")})
+	f.want(policy.Policy{Env: texts("PLAIN=a", "db_password=c", url, made, "DB_PASSWORD", "PLAIN=flag")})
 }
 
 func TestEnvFileFaultsQuoteNoValue(t *testing.T) {
@@ -69,6 +68,9 @@ func TestEnvFileFaultsQuoteNoValue(t *testing.T) {
 		"A=${B:-CANARY}":           ":1: ",
 		"A='a' CANARY":             ":1: ",
 		"my-name=CANARY":           ":1: this is no assignment: write NAME=VALUE, with only letters, digits, _ and . in the name",
+		"B=1\nA=${HOME}/CANARY":    ":2: A refers to HOME, which no earlier line sets",
+		"A=$HOME/CANARY":           ":1: A refers to HOME,",
+		"A=pg://u:p$CANARY@h/":     ":1: A refers to a $NAME,",
 		"A B=CANARY":               ":1: ",
 		"A=CANARY\n" + strings.Repeat("A=$A$A$A$A\n", 40): "over 128 KB",
 	} {

@@ -82,6 +82,7 @@ var keys = []key{
 
 	// Even a fixed value can widen: the sandbox is laid out by HOME and TMPDIR.
 	{"env", asText, never, func(s *settings) any { return &s.Env }},
+	{"strict_env", asSwitch, whenOn, func(s *settings) any { return &s.StrictEnv }},
 	{"env_file", asPath, never, func(s *settings) any { return &s.envFiles }},
 	{"credentials", asCredential, never, func(s *settings) any { return &s.Credentials }},
 	// A service runs code that the user did not name.

@@ -17,10 +17,10 @@ import (
 
 func TestWhatWidensNeedsTrust(t *testing.T) {
 	const user = "policy = 'workspace-write'\nhide_home = true\n" +
-		"timeout = '1m'\ncpu_time = '1m'\nmemory = '1G'\nfile_size = '1G'\npids = 9\ncpus = 1\naudit = '~/log'\n"
+		"timeout = '1m'\ncpu_time = '1m'\nmemory = '1G'\nfile_size = '1G'\npids = 9\nstrict_env = true\ncpus = 1\naudit = '~/log'\n"
 	widening := texts(
 		"profile = 'claude'", "waive = ['protect']", "audit = 'log'", "ask = true", "ask_timeout = '1h'",
-		"write = ['~']", "read = ['~/.ssh']", "hide_home = false",
+		"write = ['~']", "read = ['~/.ssh']", "hide_home = false", "strict_env = false",
 		"allow_git = true", "allow_gpu = true", "net = true", "allow_host = ['a.test']", "allow_port = [22]",
 		"allow_localhost = true", "allow_socket = ['/run']", "env = ['TOKEN']", "env = ['TMPDIR=/']", "env_file = ['~/env']",
 		"credentials = { TOKEN = ['a.test'] }", "services = [{ name = 'a', command = 'b', port = 1 }]",
@@ -68,8 +68,8 @@ func TestProjectAgainstOtherSources(t *testing.T) {
 		"a profile does not": {project: "policy = 'read-only'", profile: "privileged", want: P{Mode: policy.ReadOnly}},
 		"nor once trusted":   {project: "policy = 'read-only'", profile: "privileged", trusted: true, want: P{Mode: policy.ReadOnly}},
 		"a profile's hosts":  {user: "profiles.p.allow_host = ['a.test']", project: "net = false", profile: "p", trusted: true},
-		"a profile narrows":  {project: "net = true", profile: "hardened", trusted: true, want: P{Mode: policy.ReadOnly, HideHome: true}},
-		"a narrow profile":   {user: "write = ['~/a']\nallow_port = [1]", project: "profile = 'hardened'", want: P{Mode: policy.ReadOnly, HideHome: true}},
+		"a profile narrows":  {project: "net = true", profile: "hardened", trusted: true, want: P{Mode: policy.ReadOnly, StrictEnv: true, HideHome: true}},
+		"a narrow profile":   {user: "write = ['~/a']\nallow_port = [1]", project: "profile = 'hardened'", want: P{Mode: policy.ReadOnly, StrictEnv: true, HideHome: true}},
 		"a chosen profile":   {project: "profile = 'hardened'", profile: "standard", want: P{Mode: policy.WorkspaceWrite}},
 		"the user's profile": {user: "[profiles.p]", project: "profiles.p.net = true", profile: "p"},
 		"its own exception":  {user: "deny_read = ['a']", project: "deny_read = ['*.b', '!a.b']", want: P{DenyRead: texts("*.b", "!a.b", "a")}},

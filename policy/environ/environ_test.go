@@ -24,11 +24,13 @@ func TestVariablesThatPass(t *testing.T) {
 		kept, dropped string
 	}{
 		{
-			kept: "PATH=/bin LC_ALL=C CARGO_TARGET_DIR=/c GOPROXY=https://a.example GOPRIVATE=ssh://git@a.example GIT_CONFIG_KEY_0=user.name",
-			dropped: "OTHER=1 SSH_AUTH_SOCK=/s CARGO_REGISTRY_TOKEN=x npm_config__auth=x PIP_INDEX_URL=https://u:p@a.example " +
-				"UV_INDEX=https://tok@a.example JAVA_OPTS=-Dhttp.proxyPassword=x LD_PRELOAD=/a DYLD_INSERT_LIBRARIES=/a KUBECONFIG=/k https_proxy=http://a.example",
+			kept: "PATH=/bin LC_ALL=C CARGO_TARGET_DIR=/c GOPROXY=https://a.example GOPRIVATE=ssh://git@a.example GIT_CONFIG_KEY_0=user.name OTHER=1 KUBECONFIG=/k",
+			dropped: "SSH_AUTH_SOCK=/s CARGO_REGISTRY_TOKEN=x npm_config__auth=x PIP_INDEX_URL=https://u:p@a.example SBX_PROFILE=privileged " +
+				"UV_INDEX=https://tok@a.example JAVA_OPTS=-Dhttp.proxyPassword=x LD_PRELOAD=/a DYLD_INSERT_LIBRARIES=/a DISPLAY=:0 https_proxy=http://a.example",
 		},
-		{dropped: "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=http.extraHeader GIT_CONFIG_VALUE_0=x"},
+		{policy.Policy{StrictEnv: true}, "PATH=/bin", "OTHER=1 KUBECONFIG=/k"},
+		{policy.Policy{Env: []string{"PG*", "LD_*"}}, "PGPASSWORD=x LD_PRELOAD=/a", "MY_PGPASSWORD=x"},
+		{kept: "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=http.extraHeader", dropped: "GIT_CONFIG_VALUE_0=x"},
 		{policy.Policy{Net: true}, "https_proxy=http://a.example", "HTTP_PROXY=u:p@a.example"},
 		{policy.Policy{Net: true, AllowHosts: []string{"a.example"}}, "", "https_proxy=http://a.example"},
 		{policy.Policy{Env: []string{"MY_TOKEN", "LD_PRELOAD", "GOCACHE"}}, "MY_TOKEN=x LD_PRELOAD=/a GOCACHE=/mine", "MY_TOKEN_2=x"},

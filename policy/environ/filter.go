@@ -1,5 +1,9 @@
 // Package environ decides which variables reach the helper and the command.
 //
+// Known names pass, and so do plain values under other names. What is held back
+// is set to a placeholder, so that no program falls back to a default. Secrets
+// are told by their name and their look: a word under an ordinary name passes.
+//
 // It has no compatibility promise.
 package environ
 
@@ -11,35 +15,20 @@ import (
 	"github.com/sbx/sbx/policy/hostenv"
 )
 
-const (
-	gitConfigPrefix = "GIT_CONFIG_"
-	// carriedPrefix takes a loader control past the helper's own loader.
-	carriedPrefix = "SBX_CARRY_"
-)
+// carriedPrefix takes a loader control past the helper's own loader.
+const carriedPrefix = "SBX_CARRY_"
 
-// filter keeps the variables that the command may see, and those that also chooses.
-func filter(p policy.Policy, env []string, also func(name string) bool) hostenv.Env {
-	named := make(map[string]bool, len(p.Env)) // an env file can name thousands
-	for _, entry := range p.Env {
-		named[hostenv.Name(entry)] = true
-	}
-	// Git refuses to start with a part of these.
-	dropGitConfig := slices.ContainsFunc(env, func(entry string) bool {
-		name, value, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, gitConfigPrefix) && !named[name] && looksSecret(name, value)
-	})
-	known := knownSet()
-	passes := func(name, value string) bool {
-		if dropGitConfig && strings.HasPrefix(name, gitConfigPrefix) {
-			return false
-		}
-		usableProxy := p.OpenNetwork() && slices.Contains(proxyNames, name)
-		return (usableProxy || known.has(name)) && !looksSecret(name, value)
-	}
+// filter returns what the command may see of env. The variables that also chooses pass whole.
+func filter(p policy.Policy, env hostenv.Env, also func(name string) bool) hostenv.Env {
+	j := newJudge(p, env)
 	passed := make(hostenv.Env, 0, len(env))
 	for _, entry := range env {
-		if name, value, _ := strings.Cut(entry, "="); named[name] || also(name) || passes(name, value) {
+		name, value, _ := strings.Cut(entry, "=")
+		switch v := j.judge(name, value); {
+		case v.Fate == Passed || also(name):
 			passed = append(passed, entry)
+		case v.Fate != Unset:
+			passed = append(passed, name+"="+v.Value)
 		}
 	}
 	return passed

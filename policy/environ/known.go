@@ -1,12 +1,12 @@
 package environ
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
-// knownNames pass into the sandbox. A * stands for any ending.
-var knownNames = []struct{ why, names string }{
+// nameTable lists names by the reason that they share. A * stands for any ending.
+type nameTable []struct{ why, names string }
+
+// knownNames pass into the sandbox, less their secret parts, under --strict-env too.
+var knownNames = nameTable{
 	{"who and where", "PATH HOME USER LOGNAME SHELL PWD OLDPWD SHLVL HOSTNAME TZ TMPDIR TMP TEMP MANPATH INFOPATH WORKSPACE_DIR " +
 		"XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME XDG_CONFIG_DIRS XDG_DATA_DIRS SBX_WORKSPACE"},
 	{"terminal", "TERM TERMINFO TERMINFO_DIRS TERM_PROGRAM TERM_PROGRAM_VERSION COLORTERM COLUMNS LINES " +
@@ -38,29 +38,49 @@ var knownNames = []struct{ why, names string }{
 // them, with --net the command does, and otherwise they lead nowhere.
 var proxyNames = []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 
-// nameSet is knownNames, ready for look-ups.
-type nameSet struct {
-	exact    map[string]bool
-	prefixes []string
+// neverSecret hold random text or public keys, and nothing works without the first few.
+const neverSecret = " PATH HOME PWD OLDPWD USER LOGNAME HOSTNAME TMPDIR LS_COLORS GOSUMDB COREPACK_INTEGRITY_KEYS "
+
+// serviceNames stay unset. They lead to services outside, which programs do well without once they know that there are none.
+var serviceNames = nameTable{
+	{"the display", "DISPLAY WAYLAND_DISPLAY XAUTHORITY ICEAUTHORITY SESSION_MANAGER SWAYSOCK I3SOCK HYPRLAND_* NIRI_SOCKET " +
+		"DESKTOP_STARTUP_ID XDG_ACTIVATION_TOKEN WINDOWID"},
+	{"the login session", "DBUS_* AT_SPI_BUS_ADDRESS XDG_RUNTIME_DIR PULSE_SERVER PULSE_COOKIE PIPEWIRE_REMOTE NOTIFY_SOCKET JOURNAL_STREAM " +
+		"INVOCATION_ID LISTEN_FDS LISTEN_PID MEMORY_PRESSURE_* SECURITYSESSIONID LaunchInstanceID XPC_* WSL_INTEROP"},
+	{"agents that hold keys", "SSH_AUTH_SOCK SSH_AGENT_PID GPG_AGENT_INFO GNOME_KEYRING_* KRB5CCNAME SSH_ASKPASS GIT_ASKPASS SUDO_ASKPASS"},
+	{"terminals and editors", "TMUX TMUX_PANE STY ZELLIJ* KITTY_LISTEN_ON KITTY_PUBLIC_KEY WEZTERM_UNIX_SOCKET ALACRITTY_SOCKET GNOME_TERMINAL_* " +
+		"KONSOLE_DBUS_* TERM_SESSION_ID ITERM_SESSION_ID WT_SESSION NVIM NVIM_LISTEN_ADDRESS VSCODE_IPC_* VSCODE_GIT_*"},
 }
 
-func knownSet() nameSet {
-	set := nameSet{exact: make(map[string]bool, 200)}
-	for _, group := range knownNames {
-		for name := range strings.SplitSeq(group.names, " ") {
-			if prefix, open := strings.CutSuffix(name, "*"); open {
-				set.prefixes = append(set.prefixes, prefix)
-			} else {
-				set.exact[name] = true
+// has searches the text, which is quicker than making a map at each start.
+func (t nameTable) has(name string) bool {
+	for _, group := range t {
+		if name != "" && groupHas(group.names, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func groupHas(names, name string) bool {
+	const shortest = 2
+	start := name[:min(len(name), shortest)]
+	for at := 0; ; at++ {
+		i := strings.Index(names[at:], start)
+		if i < 0 {
+			return false
+		}
+		if at += i; at == 0 || names[at-1] == ' ' {
+			listed, _, _ := strings.Cut(names[at:], " ")
+			if prefix, open := strings.CutSuffix(listed, "*"); open && strings.HasPrefix(name, prefix) || listed == name {
+				return true
 			}
 		}
 	}
-	return set
 }
 
-func (s nameSet) has(name string) bool {
-	return s.exact[name] || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
+// IsKnown reports a name that passes under --strict-env too.
+func IsKnown(name string) bool { return knownNames.has(name) }
 
 func isLoaderControl(name string) bool {
 	return strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")

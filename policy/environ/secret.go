@@ -7,64 +7,54 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// Parts of a name that mark a credential: anywhere in it, or as a whole word.
-var (
-	secretParts = []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY"}
-	secretWords = []string{"KEY", "AUTH", "PASS", "OTP", "COOKIE"}
-	// secretTexts mark one in a value, such as -Dhttp.proxyPassword=x.
-	secretTexts = []string{"PASSWORD=", "TOKEN=", "SECRET=", "AUTHORIZATION:", "TOKEN:"}
-)
+// Placeholder is what stands in the place of a variable's value, or of its secret part.
+func Placeholder(name string) string { return "sbx-withheld-" + name }
 
-func looksSecret(name, value string) bool {
-	name, value = strings.ToUpper(name), strings.ToUpper(value)
-	if slices.ContainsFunc(secretTexts, func(text string) bool { return strings.Contains(value, text) }) || HasLogin(value) {
-		return true
+// Redact returns value with Placeholder(name) in place of its secrets: of the
+// secret parts in a URL or a toolchain's flags, and otherwise of the whole. A
+// plain value comes back as it is.
+func Redact(name, value string) string {
+	if isCredential(name, value) && !among(neverSecret, name) {
+		return Placeholder(name)
 	}
-	if strings.HasPrefix(name, gitConfigPrefix) {
-		// The KEY in GIT_CONFIG_KEY_0 is no secret; a header that it names is.
-		return strings.HasSuffix(value, ".EXTRAHEADER")
-	}
-	hasSecretPart := slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(name, part) })
-	isProxyLogin := strings.HasSuffix(name, "_PROXY") && strings.Contains(value, "@") // proxies may be written without a scheme
-	return hasSecretPart || hasSecretWord(name) || isProxyLogin
+	return redactByLook(name, value, knownNames.has(name))
 }
 
-func hasSecretWord(name string) bool {
-	for word := range strings.SplitSeq(name, "_") {
-		if slices.Contains(secretWords, word) {
-			return true
-		}
+func redactByLook(name, value string, known bool) string {
+	isOnePath := isFilePath(value) && !strings.ContainsAny(value, "= @?")
+	if isOnePath || value == Placeholder(name) || among(neverSecret, name) {
+		return value
 	}
-	return false
+	s := scan(name, value, known)
+	isURL := len(s.urls) > 0 && !strings.ContainsAny(value[:s.urls[0].from], " \t\n={")
+	if known || isURL || slices.Contains(proxyNames, name) {
+		return s.replaced()
+	}
+	// Where the format is not known, neither is the end of the secret.
+	if len(s.found) > 0 || isPassword(value) {
+		return Placeholder(name)
+	}
+	return value
 }
 
 // HasLogin finds a URL with a password, or a web URL with a token for a user name.
 func HasLogin(text string) bool {
-	upper := strings.ToUpper(text)
-	for {
-		before, after, found := strings.Cut(upper, "://")
-		if !found {
-			return false
-		}
-		authority := after[:strings.IndexAny(after+"/", "/ ")]
-		login, _, hasLogin := strings.CutLast(authority, "@")
-		if isUserName := strings.HasSuffix(before, "SSH") && !strings.Contains(login, ":"); hasLogin && !isUserName {
-			return true
-		}
-		upper = after
-	}
+	s := scanner{text: text}
+	s.findURLs()
+	return slices.ContainsFunc(s.found, func(part span) bool {
+		rest := text[part.to:]
+		inLogin := strings.HasPrefix(rest, "@") || strings.HasPrefix(rest, ":")
+		return inLogin && !strings.HasPrefix(text[part.from:], Placeholder(""))
+	})
 }
 
 // shortestGuess is the least length at which a value is taken for a secret on
 // its name alone. Below it lie the "1" and "false" of switches.
 const shortestGuess = 6
 
-// IsCredentialName reports whether a variable's name marks it as a credential.
-func IsCredentialName(name string) bool { return looksSecret(name, "") }
-
 // HoldsSecret reports a variable whose value is likely a secret.
 func HoldsSecret(name, value string) bool {
-	return len(value) >= shortestGuess && looksSecret(name, value)
+	return len(value) >= shortestGuess && Redact(name, value) != value
 }
 
 // isSecret reports a variable whose value must stay out of the audit log.

@@ -41,7 +41,7 @@ type offer struct {
 func (choices Choices) argumentOffers(command *kong.Node) (offers []offer) {
 	switch command.Name {
 	case "why":
-		return []offer{{words: []string{"read", "write", "connect"}}, {files: true}}
+		return []offer{{words: []string{"read", "write", "connect", "env"}}, {files: true}}
 	case "help":
 		return []offer{{words: verbsOf(command.Parent)}}
 	}

@@ -20,7 +20,7 @@ var guides = []struct{ name, usage, examples string }{
   sbx run -- make test
   sbx run --policy read-only -c 'git diff | wc -l'
   sbx run --allow-host registry.example.com -- npm install`},
-	{"why", "[flags] read|write|connect TARGET", `
+	{"why", "[flags] read|write|connect|env TARGET", `
   sbx why write .git/config
   sbx why --allow-host '*.example.com' connect pkg.example.com:443`},
 	{"learn", "[flags] -- PROG [ARG...]  |  -c 'SHELL TEXT'", `
