@@ -47,6 +47,7 @@ func (s Store) account(bytes, maxSize int64) {
 	n, _ := file.Read(line)
 	_, err = fmt.Sscan(string(line[:n]), &total, &measured)
 	if total += bytes; err != nil || total > maxSize || isDue(time.Unix(measured, 0)) {
+		_ = file.Chmod(0o600) // see makeDir
 		sweep(s.Root)
 		total, measured = s.trim(maxSize), time.Now().Unix()
 	}
@@ -93,9 +94,11 @@ func (s Store) expire() (left []Run) {
 // sweep expires the runs of every workspace, since some are never used again.
 func sweep(root string) {
 	stamp := root + "/" + sweptName
-	if info, err := os.Stat(stamp); err == nil && !isDue(info.ModTime()) || os.WriteFile(stamp, nil, 0o600) != nil {
+	if info, err := os.Stat(stamp); err == nil && !isDue(info.ModTime()) {
 		return
 	}
+	_ = os.Remove(stamp)
+	_ = os.WriteFile(stamp, nil, 0o600) // without it, the next run sweeps again
 	stores, _ := Stores(root)
 	for _, s := range stores {
 		if len(s.expire()) == 0 {

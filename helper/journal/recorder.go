@@ -92,11 +92,12 @@ func (r *Recorder) Create(p Place) error {
 }
 
 // Write comes before a file is opened for writing or truncated, gets another
-// hard link, or has its extended attributes changed. It may not exist yet.
+// hard link, or has its extended attributes changed. It may not exist yet. For
+// anything but a regular file, it is Alter.
 func (r *Recorder) Write(p Place) error {
 	return r.before(p, func(origin string, s State) []record {
 		if s.Exists() && !s.IsRegular() {
-			return nil
+			return r.note(nil, origin, s, false)
 		}
 		kept := r.keep(p, origin, s, byCopy)
 		kept.flags |= flagInPlace

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"strconv"
@@ -72,7 +73,7 @@ func (w *writer) create() (err error) {
 		return errors.New("there is no state directory: set HOME or XDG_STATE_HOME")
 	}
 	dir := c.Store.dir() + "/" + runName(now, c.ID)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := makeDir(dir); err != nil {
 		return err
 	}
 	log, err := os.OpenFile(dir+"/"+logName, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -88,6 +89,7 @@ func (w *writer) create() (err error) {
 	_ = unix.Flock(int(log.Fd()), unix.LOCK_EX) // without locks, the run looks killed until it ends
 	h := Header{c.ID, c.Store.Workspace, shorten(c.Command), now, now.Add(c.MaxAge), c.Undoes, c.Paths}
 	head := frame([]byte(magic), h.code)
+	_ = log.Chmod(0o600) // see makeDir
 	if _, err := log.Write(head); err != nil {
 		return err
 	}
@@ -96,6 +98,21 @@ func (w *writer) create() (err error) {
 	}
 	w.path, w.log, w.size = dir, log, int64(len(head))
 	return nil
+}
+
+// makeDir makes a private directory, and those above it. The umask is whichever
+// the broker last took on from the command.
+func makeDir(dir string) error {
+	err := os.Mkdir(dir, 0o700)
+	if errors.Is(err, fs.ErrNotExist) && makeDir(path.Dir(dir)) == nil {
+		err = os.Mkdir(dir, 0o700)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o700)
 }
 
 func shorten(command []string) (short []string) {
@@ -186,13 +203,16 @@ func (w *writer) keep(p Place, s State, how method) (blob string, err error) {
 	}
 	if rebuildable {
 		if !w.hasRebuildableDir {
-			w.hasRebuildableDir = unix.Mkdirat(w.dir, rebuildableDir, 0o700) == nil
+			w.hasRebuildableDir = makeDir(w.path+"/"+rebuildableDir) == nil
 		}
 		prefix = rebuildableDir + "/"
 	}
 	// Through another link, the kept file could still change. That is a small
 	// risk beside copying all that pnpm has linked, and readers notice it.
-	if how == byLink && !w.crossesMounts && (s.Links == 1 || rebuildable) {
+	isSafe := s.Links == 1 || rebuildable
+	// Whoever holds a lock file open tells by its link count that it was removed.
+	mayBeLock := s.Size == 0
+	if how == byLink && isSafe && !mayBeLock && !w.crossesMounts {
 		blob = prefix + linkName(s)
 		err = unix.Linkat(p.Dir, p.Name, w.dir, blob, 0)
 		w.crossesMounts = err == unix.EXDEV && !w.sameMountAsWorkspace()

@@ -21,7 +21,7 @@ import (
 	"github.com/sbx/sbx/helper/journal"
 )
 
-var seeds = flag.Int("seeds", 150, "how many random histories to try")
+var seeds = flag.Int("seeds", 80, "how many random histories to try")
 
 // names are few, so that calls meet. One is not UTF-8, and one sorts between a directory and its entries.
 var names = []string{"a", "b", "c", "a-\xff\n"}

@@ -170,7 +170,6 @@ func (c command) symlink(target, name string) error {
 func (c command) link(from, to string) error {
 	return c.at(from, func(source journal.Place) error {
 		c.must(c.Write(source))
-		c.must(c.Alter(source))
 		return c.create(to, func(p journal.Place) error { return unix.Linkat(source.Dir, source.Name, p.Dir, p.Name, 0) })
 	})
 }

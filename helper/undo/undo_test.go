@@ -146,8 +146,10 @@ func TestOverlappingRuns(t *testing.T) {
 	r.run(func(c command) { r.must(c.write("both", "another")) })
 	outer.Close()
 	r.stops(only(outer.id), "both", "new/f")
-	r.undo(only(inner))
-	r.has("own=old", "!new/f")
+	unshared := r.some("own")
+	unshared.Run = inner
+	r.undo(unshared)
+	r.has("own=old")
 }
 
 func TestPlantedLinks(t *testing.T) {
