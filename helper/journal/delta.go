@@ -110,21 +110,14 @@ func (m Moves) deltas(entries []*entry) (deltas []Delta) {
 		if !e.Old.State.Exists() {
 			continue
 		}
-		now, ok := m.Forward(e.Old.Path)
-		heir := left[now]
-		if !ok || heir == nil {
-			deltas = append(deltas, Delta{Kind: Deleted, Old: e.Old})
-			continue
+		var heir New
+		if now, ok := m.Forward(e.Old.Path); ok && left[now] != nil {
+			heir = left[now].New
+			delete(left, now)
 		}
-		delete(left, now)
-		d := Delta{Modified, e.Old, heir.New}
-		isIntact := !e.Rewritten && e.Lost == "" && e.Old.State.Matches(heir.New.State)
-		if m.renames(e.Old.Path, now) {
-			d.Kind = Renamed
-		} else if isIntact || e.unchanged {
-			continue
+		if d, changed := m.pair(e, heir); changed {
+			deltas = append(deltas, d)
 		}
-		deltas = append(deltas, d)
 	}
 	for _, e := range left {
 		deltas = append(deltas, Delta{Kind: Created, New: e.New})
@@ -133,6 +126,20 @@ func (m Moves) deltas(entries []*entry) (deltas []Delta) {
 		return cmp.Or(strings.Compare(a.Path(), b.Path()), cmp.Compare(b.Kind, a.Kind))
 	})
 	return deltas
+}
+
+// pair compares an entry's old side with what stands for it now.
+func (m Moves) pair(e *entry, now New) (d Delta, changed bool) {
+	switch {
+	case !now.State.Exists():
+		return Delta{Kind: Deleted, Old: e.Old}, e.Old.State.Exists()
+	case !e.Old.State.Exists():
+		return Delta{Kind: Created, New: now}, true
+	case m.renames(e.Old.Path, now.Path):
+		return Delta{Renamed, e.Old, now}, true
+	}
+	isIntact := !e.Rewritten && e.Lost == "" && e.Old.State.Matches(now.State)
+	return Delta{Modified, e.Old, now}, !isIntact && !e.unchanged
 }
 
 // learn takes in a record about the old side. The first has the metadata, and

@@ -130,16 +130,20 @@ func (r *Recorder) before(p Place, describe func(origin string, s State) []recor
 
 // Remove has act remove a file or an empty directory.
 func (r *Recorder) Remove(p Place, act func() error) error {
-	if !r.Wants(p.Path) {
+	if r == nil {
 		return act()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	origin, wanted := r.wants(p.Path)
+	if !wanted {
+		return act()
+	}
 	s, err := StatAt(p.Dir, p.Name)
 	if err != nil || !s.Exists() {
 		return act()
 	}
-	return r.commit(r.displace(p, s), act)
+	return r.commit(r.displace(p, origin, s), act)
 }
 
 // Rename has act rename a file, or exchange two.
@@ -167,8 +171,8 @@ func (r *Recorder) Rename(from, to Place, exchange bool, act func() error) error
 		return r.depart(to, act)
 	}
 	var records []record
-	if !exchange {
-		records = r.displace(to, target)
+	if origin, wanted := r.wants(to.Path); wanted && !exchange {
+		records = r.displace(to, origin, target)
 	}
 	// What is settled needs no rename to bring it back.
 	if coversFrom && (exchange || r.tracks(from.Path) || r.origins.touched(to.Path)) {
@@ -227,11 +231,7 @@ func (r *Recorder) note(records []record, origin string, s State, settled bool) 
 }
 
 // displace describes the end of whatever is at a place.
-func (r *Recorder) displace(p Place, s State) []record {
-	origin, wanted := r.wants(p.Path)
-	if !wanted {
-		return nil
-	}
+func (r *Recorder) displace(p Place, origin string, s State) []record {
 	records := []record{r.keep(p, origin, s, byLink)}
 	if s.IsDir() { // it is known to be empty only once it is gone
 		records = append(records, unless(p, s))

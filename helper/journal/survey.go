@@ -65,7 +65,10 @@ func (s *surveyor) walk(parent int, name, path string, visit func(origin string,
 	})
 }
 
-// batchSize bounds the entries that Close holds at a time. A file that is
+// frameRecords keeps a frame of long paths under maxFrame.
+const frameRecords = 128
+
+// batchSize bounds the entries in renamed places that Close holds at a time. A file that is
 // replaced by way of renames, with its two sides in different batches, is
 // summed up as deleted and created. Span has no such bound.
 const batchSize = 4096
@@ -78,8 +81,13 @@ type closer struct {
 	parents nofollow.Cursor
 	entries []*entry
 	left    []record
-	// needless has the records whose kept files turned out to equal the present ones.
-	needless []record
+	// needless are the kept files that turned out to equal the present ones.
+	needless []blobSpace
+}
+
+type blobSpace struct {
+	blob  string
+	space int64
 }
 
 // Close notes how the run left each path, and evicts what is over the bounds.
@@ -134,64 +142,77 @@ func (c *closer) surveyAll() {
 		c.writer.err = cmp.Or(c.writer.err, err)
 		return
 	}
-	// It ends at the end of the file, past the frames that flush appends meanwhile.
+	// It ends at the end of the file, past the frames that are appended meanwhile.
 	_ = log.frames(func(records []record) {
 		for i := range records {
 			c.survey(&records[i], c.visit)
 		}
 	})
-	c.flush()
+	c.writeLeft()
+	c.pairEntries()
 }
 
 func (c *closer) visit(origin string, r *record, now New) {
-	e, left := &entry{New: now}, record{kind: kindLeft, path: origin, state: now.State}
+	e, left := entry{New: now}, record{kind: kindLeft, path: origin, state: now.State}
+	_, renamed := c.surveyor.origins.of(now.Path)
 	if r != nil {
 		e.learn(r, c.writer.path)
-		// The state before the first change is in an earlier record.
-		e.Rewritten = e.Rewritten || r.flags&flagAgain != 0
-		if e.unchanged = c.isUnchanged(e, r); e.unchanged {
+		if r.flags&flagAgain != 0 {
+			e.Rewritten = true // there is no comparing: the first state is in an earlier record
+		} else if e.unchanged = renamed == 0 && c.isUnchanged(&e); e.unchanged {
 			left.flags = flagSame
-			c.needless = append(c.needless, record{blob: r.blob, state: State{space: now.State.space}})
+			c.needless = append(c.needless, blobSpace{r.blob, now.State.space})
 		}
 	}
 	if now.Doubt != "" {
 		left.flags = flagUnknown
 	}
 	if now.State.Exists() || left.flags != 0 {
-		c.left = append(c.left, left)
+		if c.left = append(c.left, left); len(c.left) == frameRecords {
+			c.writeLeft()
+		}
 	}
-	if c.entries = append(c.entries, e); len(c.entries) == batchSize {
-		c.flush()
+	if renamed == 0 {
+		if d, changed := c.moves.pair(&e, now); changed {
+			c.sumUp(&d)
+		}
+	} else if c.entries = append(c.entries, new(e)); len(c.entries) == batchSize {
+		c.pairEntries()
 	}
 }
 
 // isUnchanged reports whether a file was only opened for writing, or written
 // back as it was. Times cannot tell: they are coarse, and mmap may not set them.
-func (c *closer) isUnchanged(e *entry, r *record) bool {
-	_, renamed := c.surveyor.origins.of(e.New.Path)
-	if !e.Rewritten || renamed != 0 || r.flags&flagAgain != 0 || !e.Old.State.Matches(e.New.State) {
+func (c *closer) isUnchanged(e *entry) bool {
+	if !e.Rewritten || !e.Old.State.Matches(e.New.State) {
 		return false
-	} else if r.blob == "" {
+	} else if e.Content.name == "" {
 		return e.Old.State.Ino == e.New.State.Ino
 	}
 	return e.Content.EqualTo(&c.parents, e.New.Path)
 }
 
-func (c *closer) flush() {
-	workspace := c.config.Store.Workspace
+func (c *closer) writeLeft() {
+	_, _ = c.writer.append(c.left) // the writer keeps the error
+	c.left = c.left[:0]
+}
+
+func (c *closer) pairEntries() {
 	for _, d := range c.moves.deltas(c.entries) {
-		c.summary.Counts.Add(d.Kind)
-		if !c.isImplied(d) {
-			c.summary.list(d.Change(workspace))
-		}
-		if why := cmp.Or(d.Old.Lost, c.evicted(d.Old.Content)); why != "" {
-			c.summary.lose(Loss{Relative(d.Old.Path, workspace), why})
-		}
+		c.sumUp(&d)
 	}
-	for records := range slices.Chunk(c.left, 256) { // a frame of long paths stays under maxFrame
-		_, _ = c.writer.append(records) // the writer keeps the error
+	c.entries = c.entries[:0]
+}
+
+func (c *closer) sumUp(d *Delta) {
+	workspace := c.config.Store.Workspace
+	c.summary.Counts.Add(d.Kind)
+	if !c.isImplied(d) {
+		c.summary.list(d.Change(workspace))
 	}
-	c.entries, c.left = c.entries[:0], c.left[:0]
+	if why := cmp.Or(d.Old.Lost, c.evicted(d.Old.Content)); why != "" {
+		c.summary.lose(Loss{Relative(d.Old.Path, workspace), why})
+	}
 }
 
 // evicted says so if a kept file has had to make room during this very run.
@@ -205,7 +226,7 @@ func (c *closer) evicted(kept Content) string {
 }
 
 // isImplied reports whether the directory above was itself created, or deleted.
-func (c *closer) isImplied(d Delta) bool {
+func (c *closer) isImplied(d *Delta) bool {
 	switch dir := nofollow.Dir(d.Path()); d.Kind {
 	case Created:
 		old, ok := c.moves.Back(dir)
@@ -223,7 +244,7 @@ func (c *closer) seal(how ending, end time.Time) (bytes int64) {
 	w, n := &c.writer, c.summary.Counts
 	for _, r := range c.needless {
 		if r.blob != "" {
-			w.count(r.blob, -r.state.space)
+			w.count(r.blob, -r.space)
 		}
 	}
 	t := trailer{

@@ -190,7 +190,9 @@ const (
 )
 
 // linkName is the name of a file that is kept by a link, by which unshare finds it again.
-func linkName(s State) string { return "i" + strconv.FormatUint(s.Ino, 10) }
+// It is long because ext4 searches each block of a directory from its start:
+// with few names to a block, 10,000 links take 40 ms and not 160.
+func linkName(s State) string { return fmt.Sprintf("i%080d", s.Ino) }
 
 // keep stores a regular file, and returns its name in the run's directory.
 func (w *writer) keep(p Place, s State, how method) (blob string, err error) {
