@@ -22,6 +22,7 @@
 // # Files
 //
 //	summary.go    what a result says about a run; the only part on every system
+//	config.go     the settings of a run under a policy
 //	format.go     the log's records, and their encoding
 //	state.go      what is noted about a file
 //	tracker.go    origins, and which of them have been recorded

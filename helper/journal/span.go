@@ -58,9 +58,6 @@ func Load(runs []Run) (*Span, error) {
 	return span, nil
 }
 
-// ShortID is the part of a run's id that is shown.
-func ShortID(id string) string { return id[:min(len(id), 8)] }
-
 func (s *spanReader) read(run Run) error {
 	log, err := os.Open(run.dir + "/" + logName)
 	if err != nil {

@@ -110,6 +110,9 @@ func parseRunName(name string) (start time.Time, id string, ok bool) {
 }
 
 func (s Store) runNames() (names []string, err error) {
+	if s.Root == "" {
+		return nil, nil
+	}
 	entries, err := os.ReadDir(s.dir())
 	for _, entry := range entries {
 		if _, _, ok := parseRunName(entry.Name()); ok && entry.IsDir() {
@@ -119,11 +122,23 @@ func (s Store) runNames() (names []string, err error) {
 	return names, ignoreAbsent(err)
 }
 
+// Exists reports whether the store has a run.
+func (s Store) Exists() bool {
+	names, _ := s.runNames()
+	return len(names) > 0
+}
+
+// Size is the space that the runs take.
+func (s Store) Size() (bytes int64) {
+	runs, _ := s.Runs()
+	for _, run := range runs {
+		bytes += run.Bytes
+	}
+	return bytes
+}
+
 // Runs lists the runs, oldest first.
 func (s Store) Runs() (runs []Run, err error) {
-	if s.Root == "" {
-		return nil, nil
-	}
 	names, err := s.runNames()
 	for _, name := range names {
 		if run := s.read(name); !run.isStillborn() {

@@ -1,5 +1,16 @@
 package journal
 
+import (
+	"fmt"
+	"math/rand/v2"
+)
+
+// NewID returns an id for a run. It is no secret.
+func NewID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
+
+// ShortID is the part of a run's id that is shown.
+func ShortID(id string) string { return id[:min(len(id), 8)] }
+
 // Kind is what became of a path.
 type Kind string
 
@@ -15,17 +26,25 @@ const (
 // Change is one line of a Summary. Its paths are relative to the workspace if
 // they lie in it, and otherwise absolute.
 type Change struct {
-	Path string
-	Kind Kind
+	Path string `json:"path"`
+	Kind Kind   `json:"change"`
 	// From is where a renamed file was.
-	From string
+	From string `json:"from,omitempty"`
 }
 
 // Loss is a path whose earlier state undo cannot bring back.
-type Loss struct{ Path, Why string }
+type Loss struct {
+	Path string `json:"path"`
+	Why  string `json:"reason"`
+}
 
 // Counts has the number of paths of each Kind, those inside new and deleted directories included.
-type Counts struct{ Created, Modified, Deleted, Renamed int }
+type Counts struct {
+	Created  int `json:"created"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
+	Renamed  int `json:"renamed"`
+}
 
 // Add counts one path.
 func (c *Counts) Add(kind Kind) {
@@ -41,8 +60,8 @@ func (c *Counts) Add(kind Kind) {
 	}
 }
 
-// maxListed bounds each list in a Summary.
-const maxListed = 100
+// MaxListed bounds each list in a Summary.
+const MaxListed = 100
 
 // Summary is what a run changed.
 type Summary struct {
@@ -59,7 +78,7 @@ type Summary struct {
 }
 
 func (s *Summary) list(c Change) {
-	if len(s.Changes) < maxListed {
+	if len(s.Changes) < MaxListed {
 		s.Changes = append(s.Changes, c)
 	} else {
 		s.Unlisted++
@@ -67,7 +86,7 @@ func (s *Summary) list(c Change) {
 }
 
 func (s *Summary) lose(l Loss) {
-	if s.Lost++; len(s.NotKept) < maxListed {
+	if s.Lost++; len(s.NotKept) < MaxListed {
 		s.NotKept = append(s.NotKept, l)
 	}
 }

@@ -27,6 +27,7 @@ const (
 )
 
 var (
+	errNoRoot   = errors.New("there is no state directory")
 	errTooLarge = errors.New("it does not fit in undo_size")
 	errNoSpace  = errors.New("the journal's disk is full")
 )
@@ -70,7 +71,7 @@ func (w *writer) open() error {
 func (w *writer) create() (err error) {
 	c, now := w.config, time.Now()
 	if c.Store.Root == "" {
-		return errors.New("there is no state directory: set HOME or XDG_STATE_HOME")
+		return errNoRoot
 	}
 	dir := c.Store.dir() + "/" + runName(now, c.ID)
 	if err := makeDir(dir); err != nil {

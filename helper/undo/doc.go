@@ -6,5 +6,5 @@
 // and one that is interrupted can be finished. It follows no symlink, and apart
 // from temporary names it changes only paths that the runs changed.
 //
-// It is empty but on Linux, for amd64 and arm64.
+// It works only on Linux, for amd64 and arm64.
 package undo

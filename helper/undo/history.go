@@ -46,10 +46,14 @@ type Selection struct {
 	Run, Since string
 	// Paths are absolute and clean, and stand for all beneath them. None means all.
 	Paths []string
+	// Among, if set, says by their ids which runs can be chosen. It does not go with Since.
+	Among func(id string) bool
 }
 
+func (s Selection) mayChoose(run Run) bool { return s.Among == nil || s.Among(run.ID) }
+
 // ErrNoRun means that no run is left to choose by default.
-var ErrNoRun = errors.New("no run has changed this workspace, or all are undone")
+var ErrNoRun = errors.New("no recorded run has changed this workspace, or all are undone: see sbx history")
 
 // choose returns the indexes of the runs that are named.
 func (s Selection) choose(history []Run) (first, last int, err error) {
@@ -57,25 +61,25 @@ func (s Selection) choose(history []Run) (first, last int, err error) {
 	case s.Run != "" && s.Since != "":
 		return 0, 0, errors.New("name one run with --run, or the first of several with --since, not both")
 	case s.Run != "":
-		first, err = find(history, s.Run)
+		first, err = s.find(history, s.Run)
 		return first, first, err
 	case s.Since != "":
-		first, err = find(history, s.Since)
+		first, err = s.find(history, s.Since)
 		return first, len(history) - 1, err
 	}
 	for i, run := range slices.Backward(history) {
-		if !run.Undone && !run.IsUndo() && run.Status != journal.Running {
+		if stands := !run.Undone && !run.IsUndo() && run.Status != journal.Running; stands && s.mayChoose(run) {
 			return i, i, nil
 		}
 	}
 	return 0, 0, ErrNoRun
 }
 
-func find(history []Run, id string) (int, error) {
-	hasID := func(run Run) bool { return strings.HasPrefix(run.ID, id) }
+func (s Selection) find(history []Run, id string) (int, error) {
+	hasID := func(run Run) bool { return strings.HasPrefix(run.ID, id) && s.mayChoose(run) }
 	i := slices.IndexFunc(history, hasID)
 	if i < 0 {
-		return 0, fmt.Errorf("this workspace has no run %q: it changed nothing, or has been evicted: see sbx history", id)
+		return 0, fmt.Errorf("there is no run %q to choose: it changed nothing here, or has been evicted: see sbx history", id)
 	} else if slices.ContainsFunc(history[i+1:], hasID) {
 		return 0, fmt.Errorf("several runs start with %q: give more of the id", id)
 	}
@@ -88,7 +92,8 @@ func find(history []Run, id string) (int, error) {
 func (s *Selection) toUndo(history []Run) (runs []Run, err error) {
 	var ids []string
 	isDefault := s.Run == "" && s.Since == "" && len(s.Paths) == 0
-	if n := len(history) - 1; isDefault && n >= 0 && history[n].IsUndo() && history[n].Status == journal.Interrupted {
+	isHalfDone := func(run Run) bool { return run.IsUndo() && run.Status == journal.Interrupted && s.mayChoose(run) }
+	if n := len(history) - 1; isDefault && n >= 0 && isHalfDone(history[n]) {
 		ids, s.Paths = slices.Clone(history[n].Undoes), history[n].Paths
 	} else {
 		first, last, err := s.choose(history)

@@ -3,6 +3,7 @@
 package undo
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/sbx/sbx/helper/journal"
@@ -28,8 +29,9 @@ type Result struct {
 	// NotRestored are the paths that the journal cannot bring back, and Gaps is as in journal.Span.
 	NotRestored []journal.Loss
 	Gaps        []string
-	// Applied is set if it went ahead.
+	// Applied is set if it went ahead. Own is then what it changed, as a run.
 	Applied bool
+	Own     journal.Summary
 }
 
 // Undo takes runs back, and records that under c, of which it sets Covers,
@@ -78,8 +80,6 @@ func Undo(c journal.Config, req Request) (Result, error) {
 	t := tree{recorder: journal.NewRecorder(c), id: c.ID}
 	defer t.cursor.Reset()
 	err = p.apply(&t)
-	if summary := t.recorder.CloseAfter(err); err == nil {
-		err = summary.Err
-	}
-	return result, err
+	result.Own = t.recorder.CloseAfter(err)
+	return result, cmp.Or(err, result.Own.Err)
 }
