@@ -40,7 +40,7 @@ func (s Store) account(bytes, maxSize int64) {
 	if err != nil {
 		return // the next run measures the store
 	}
-	defer file.Close()
+	defer unlock(file)
 	_ = unix.Flock(int(file.Fd()), unix.LOCK_EX)
 	var total, measured int64
 	line := make([]byte, 64)

@@ -95,7 +95,7 @@ func (s Store) complete(run Run) {
 	if err != nil {
 		return
 	}
-	defer log.Close()
+	defer unlock(log)
 	info, err := log.Stat()
 	if err != nil || unix.Flock(int(log.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
 		return

@@ -170,7 +170,7 @@ func (s Store) read(name string) Run {
 		run.Bytes = diskUsage(run.dir)
 		return run
 	}
-	defer log.Close()
+	defer unlock(log)
 	// The lock comes first, so that a run that ends meanwhile is not taken for killed.
 	isRunning := unix.Flock(int(log.Fd()), unix.LOCK_SH|unix.LOCK_NB) == unix.EWOULDBLOCK
 	state, _ := StatAt(int(log.Fd()), "")
@@ -216,7 +216,7 @@ func diskUsage(dir string) (bytes int64) {
 // ErrBusy means that a journal is being written, or is in use by an undo.
 var ErrBusy = errors.New("a run or an undo is using it")
 
-// lockFile takes a flock(2) lock without waiting. It lasts until the file is closed.
+// lockFile takes a flock(2) lock without waiting. It lasts until unlock.
 func lockFile(path string, how int) (*os.File, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -230,13 +230,20 @@ func lockFile(path string, how int) (*os.File, error) {
 	return file, nil
 }
 
+// unlock closes a locked file. Closing alone would leave the lock to any child
+// that is being started meanwhile, and has a copy of the descriptor.
+func unlock(file *os.File) {
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
+	_ = file.Close()
+}
+
 // Lock keeps other undos out of the workspace, until release is called.
 func (s Store) Lock() (release func(), err error) {
 	dir, err := lockFile(s.dir(), unix.LOCK_EX)
 	if err != nil {
 		return func() {}, ignoreAbsent(err)
 	}
-	return func() { _ = dir.Close() }, nil
+	return func() { unlock(dir) }, nil
 }
 
 // Hold keeps the run from being evicted, until release is called.
@@ -246,7 +253,7 @@ func (r Run) Hold() (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() { _ = dir.Close() }, nil
+	return func() { unlock(dir) }, nil
 }
 
 // remove deletes a part of the run's directory, or with "" all of it, unless it is in use.
@@ -255,11 +262,11 @@ func (r Run) remove(part string) error {
 	if err != nil {
 		return ignoreAbsent(err)
 	}
-	defer dir.Close()
+	defer unlock(dir)
 	if log, err := lockFile(r.dir+"/"+logName, unix.LOCK_SH); errors.Is(err, ErrBusy) {
 		return err
 	} else if err == nil {
-		_ = log.Close()
+		unlock(log)
 	}
 	return os.RemoveAll(filepath.Join(r.dir, part))
 }

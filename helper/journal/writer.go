@@ -280,6 +280,6 @@ func (w *writer) unshare(fd int, s State) {
 
 // close releases the run's lock.
 func (w *writer) close() {
-	_ = w.log.Close()
+	unlock(w.log)
 	_ = unix.Close(w.dir)
 }
