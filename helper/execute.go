@@ -54,7 +54,7 @@ func execute(j Job, to observers) protocol.Outcome {
 		}
 	}
 	m := newMonitor(j, r, to, s)
-	box, err := newSandbox(ready, j.Env, m, s, early)
+	box, err := newSandbox(ready, j, m, s, early)
 	if err == nil {
 		err = box.reach(j.shared.Services)
 	}
@@ -62,7 +62,7 @@ func execute(j Job, to observers) protocol.Outcome {
 		return protocol.Refused(err)
 	}
 	defer box.close()
-	return hints.Denials(box.interpret(start(j, to.log, s, box.env, box.start)), &m.denials, r)
+	return box.withEffects(j, hints.Denials(box.interpret(start(j, to.log, s, box.env, box.start)), &m.denials, r))
 }
 
 func prepare(j Job) (setup.Prepared, error) {

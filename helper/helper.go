@@ -22,6 +22,7 @@ import (
 	"github.com/sbx/sbx/helper/internal/audit"
 	"github.com/sbx/sbx/helper/internal/prompt"
 	"github.com/sbx/sbx/helper/internal/setup"
+	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/pattern"
@@ -44,6 +45,8 @@ type Job struct {
 	// questions, if set, leads to the host program that answers them.
 	questions *os.File
 	shared    protocol.Shared
+	// id names the run in the audit log and the undo journal.
+	id string
 }
 
 // Main runs the helper's command line, without the program's name, and returns
@@ -85,7 +88,10 @@ func Run(j Job) protocol.Outcome {
 		return protocol.Refused(err)
 	}
 	// A run that sbx goes on to refuse is logged too.
-	return log.Finish(runLogged(j, log))
+	j.id = cmp.Or(log.ID(), journal.NewID())
+	o := runLogged(j, log)
+	o.Run = j.id
+	return log.Finish(o)
 }
 
 func (j Job) context() setup.Context { return setup.Context{Workspace: j.Workspace, Env: j.Env} }
@@ -103,6 +109,9 @@ func runLogged(j Job, log *audit.Log) protocol.Outcome {
 	p.ReportReads = p.ReportReads || j.ExplainAll || logsReads || asksAboutFiles
 	if err := checkDenyCommand(*p, j.Argv[0], j.Argv, log); err != nil {
 		return protocol.Refused(err)
+	}
+	if p.Revert != "" && !setup.HasBroker(*p) {
+		return protocol.Refused(errors.New("cannot revert: only on Linux does sbx see what a command changes: drop --revert"))
 	}
 	stderr, restore, err := redirect(j.Stdout, j.Stderr)
 	if err != nil {

@@ -29,7 +29,7 @@ type sandbox struct {
 	monitor *monitor
 }
 
-func newSandbox(prepared setup.Prepared, helperEnv []string, m *monitor, _ *supervise.Supervisor, _ *prefork) (box *sandbox, err error) {
+func newSandbox(prepared setup.Prepared, j Job, m *monitor, _ *supervise.Supervisor, _ *prefork) (box *sandbox, err error) {
 	r := prepared.Policy
 	if err := checkSeatbelt(r.Policy); err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func newSandbox(prepared setup.Prepared, helperEnv []string, m *monitor, _ *supe
 	options := seatbelt.Options{Terminal: terminal()}
 	if len(r.Policy.AllowHosts) > 0 {
 		// macOS has no public call that names the process behind a connection.
-		if options.ProxyPort, box.env, err = startProxy(m, helperEnv, box.env, func(net.Conn) bool { return true }); err != nil {
+		if options.ProxyPort, box.env, err = startProxy(m, j.Env, box.env, func(net.Conn) bool { return true }); err != nil {
 			return nil, err
 		}
 	}

@@ -39,7 +39,7 @@ type sandbox struct {
 	early   *prefork
 }
 
-func newSandbox(prepared setup.Prepared, helperEnv []string, m *monitor, s *supervise.Supervisor, early *prefork) (*sandbox, error) {
+func newSandbox(prepared setup.Prepared, j Job, m *monitor, s *supervise.Supervisor, early *prefork) (*sandbox, error) {
 	<-early.probed
 	k, err := early.kernel, early.err
 	if err != nil {
@@ -59,10 +59,13 @@ func newSandbox(prepared setup.Prepared, helperEnv []string, m *monitor, s *supe
 		Policy: r, Floor: &box.floor, Tree: s.Tree(), Capabilities: box.jail.Capabilities, Monitor: m, Failed: s.Fail,
 		Kernel: k.Kernel, Features: box.features(),
 	}
+	if box.config.Journal, err = newJournal(j, r, k); err != nil {
+		return nil, err
+	}
 	ready := make(chan struct{})
 	defer close(ready)
 	if r.Policy.UsesProxy() {
-		box.config.ProxyPort, box.env, err = startProxy(m, helperEnv, box.env, func(c net.Conn) bool {
+		box.config.ProxyPort, box.env, err = startProxy(m, j.Env, box.env, func(c net.Conn) bool {
 			<-ready
 			return box.broker != nil && box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
 		})

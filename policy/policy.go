@@ -138,6 +138,15 @@ type Policy struct {
 	// Services start in the sandbox before the command, and end with it.
 	Services []Service `json:"services,omitempty"`
 
+	// NoUndo keeps the run's changes out of the undo journal.
+	NoUndo bool `json:"no_undo,omitzero"`
+	// UndoSize bounds the bytes that the workspace's journal keeps, and UndoAge
+	// how long it keeps this run. Zero means DefaultUndoSize and DefaultUndoAge.
+	UndoSize uint64        `json:"undo_size,omitzero"`
+	UndoAge  time.Duration `json:"undo_age_ns,omitzero"`
+	// Revert has the run's changes undone when it ends.
+	Revert Revert `json:"revert,omitempty"`
+
 	// Audit is a file that the run is logged to.
 	Audit string `json:"audit,omitempty"`
 	// ReportReads has denied reads reported like other denials, which slows every open.
@@ -255,5 +264,5 @@ func (p Policy) Validate() error {
 		return Invalid("a time limit is negative: give a duration such as 30s, or 0 for none")
 	}
 	_, err := parseHosts(p.AllowHosts)
-	return cmp.Or(err, p.validateCredentials())
+	return cmp.Or(err, p.validateCredentials(), p.validateUndo())
 }

@@ -33,6 +33,8 @@ type Result struct {
 	Notice string
 	// Workspace is the workspace's real path, if a sandbox was made.
 	Workspace string
+	// Effects has the run's id, and the files that it changed.
+	Effects
 }
 
 // Denial is one thing that the sandbox refused, or several that one hint covers.
@@ -69,7 +71,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 func ResultOf(o protocol.Outcome) Result {
 	r := Result{
 		ExitCode: o.ExitCode, TimedOut: o.TimedOut, Limit: o.Limit, Err: o.Err,
-		Unlisted: o.Unlisted, Withheld: o.Withheld, Notice: o.Notice, Workspace: o.Workspace,
+		Unlisted: o.Unlisted, Withheld: o.Withheld, Notice: o.Notice, Workspace: o.Workspace, Effects: effectsOf(o.Effects),
 	}
 	for _, d := range o.Denials {
 		r.Denials = append(r.Denials, Denial(d))
@@ -80,7 +82,7 @@ func ResultOf(o protocol.Outcome) Result {
 func (r Result) outcome() protocol.Outcome {
 	o := protocol.Outcome{
 		ExitCode: r.ExitCode, TimedOut: r.TimedOut, Limit: r.Limit, Err: r.Err,
-		Unlisted: r.Unlisted, Withheld: r.Withheld, Notice: r.Notice, Workspace: r.Workspace,
+		Unlisted: r.Unlisted, Withheld: r.Withheld, Notice: r.Notice, Workspace: r.Workspace, Effects: r.effects(),
 	}
 	for _, d := range r.Denials {
 		o.Denials = append(o.Denials, protocol.Denial(d))

@@ -236,6 +236,7 @@ func needsHelper(p policy.Policy) string {
 		{p.Ask && p.Confines(), "ask"},
 		{len(p.Services) > 0, "services"},
 		{p.Audit != "", "an audit log"},
+		{p.Revert != "", "revert"},
 	} {
 		if setting.used {
 			return setting.name

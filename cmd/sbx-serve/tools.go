@@ -51,6 +51,7 @@ func (t *tools) server() *mcp.Server {
 	add(server, &t.calls, t.exec, &mcp.Tool{Name: "exec", Description: "Run a shell command. Each call has a new shell, and nothing that it starts outlives it."})
 	add(server, &t.calls, t.readFile, &mcp.Tool{Name: "read_file", Description: "Read a text file.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}})
 	add(server, &t.calls, t.writeFile, &mcp.Tool{Name: "write_file", Description: "Write a text file, and make its missing folders."})
+	t.addUndo(server)
 	return server
 }
 

@@ -16,6 +16,7 @@ import (
 
 type cleanCommand struct {
 	DryRun    bool   `short:"n" help:"Show the caches, and free nothing."`
+	Undo      bool   `help:"Free the undo journals too. Their runs can then not be undone."`
 	Workspace string `placeholder:"DIR" help:"Only this project's cache (default: every project's)."`
 }
 
@@ -27,9 +28,9 @@ func (c *cleanCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	var only string
 	if c.Workspace != "" {
-		only, err := realpath.Absolute(c.Workspace)
-		if err != nil {
+		if only, err = realpath.Absolute(c.Workspace); err != nil {
 			return err
 		}
 		only = realpath.Of(only) // a workspace that is gone can still have a cache
@@ -56,11 +57,11 @@ func (c *cleanCommand) Run(in *invocation) error {
 	}
 	if c.DryRun {
 		fmt.Printf("%9s  in all\n", sizeText(total))
-		return nil
+		return c.cleanJournals(only)
 	}
 	cache.SweepScratch(os.Environ())
 	fmt.Printf("%9s  freed\n", sizeText(total))
-	return failure
+	return cmp.Or(failure, c.cleanJournals(only))
 }
 
 func sizeText(bytes int64) string {

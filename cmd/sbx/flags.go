@@ -24,6 +24,7 @@ type policyFlags struct {
 	HideHome  bool     `group:"Files" help:"Hide the home folder."`
 	AllowGit  bool     `group:"Files" help:"Allow everyday git, such as commit."`
 	AllowGPU  bool     `group:"Files" name:"allow-gpu" help:"Allow the graphics devices."`
+	NoUndo    bool     `group:"Files" help:"Keep nothing for sbx undo."`
 
 	Net            bool     `group:"Network" help:"Allow all IP traffic."`
 	AllowHost      []string `group:"Network" placeholder:"HOST[:PORT]" sep:"none" help:"Allow a host, or *.host."`
@@ -57,7 +58,7 @@ func (f *policyFlags) sources() config.Sources {
 	p := policy.Policy{
 		Mode: policy.Mode(f.Policy), Ask: f.Ask, Audit: f.Audit, Env: f.Env, StrictEnv: f.StrictEnv,
 		Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead,
-		HideHome: f.HideHome, AllowGit: f.AllowGit, AllowGPU: f.AllowGPU,
+		HideHome: f.HideHome, AllowGit: f.AllowGit, AllowGPU: f.AllowGPU, NoUndo: f.NoUndo,
 		Net: f.Net, AllowHosts: f.AllowHost, AllowPorts: f.AllowPort, AllowLocalhost: f.AllowLocalhost, AllowSockets: f.AllowSocket,
 		Limits: policy.Limits{
 			Timeout: f.Timeout, CPUTime: f.CPUTime, Memory: uint64(f.Memory), FileSize: uint64(f.FileSize), Pids: f.Pids, CPUs: f.CPUs,

@@ -30,6 +30,9 @@ type subcommand struct {
 
 var subcommands = []subcommand{
 	{"run", "Run a command in the sandbox.", func() any { return new(runCommand) }},
+	{"history", "List the runs that changed this workspace.", func() any { return new(historyCommand) }},
+	{"diff", "Show what a run changed, as a patch.", func() any { return new(diffCommand) }},
+	{"undo", "Put files back as they were before a run.", func() any { return new(undoCommand) }},
 	{"why", "Say which rule decides an act, and the flag that changes it.", func() any { return new(whyCommand) }},
 	{"learn", "Run a command, and propose the settings that it lacked.", func() any { return new(learnCommand) }},
 	{"doctor", "Try each guarantee on this machine.", func() any { return new(doctorCommand) }},
@@ -42,7 +45,7 @@ var subcommands = []subcommand{
 	{"hook", "Rewrite an agent's tool call so that it runs in the sandbox.", func() any { return new(hookCommand) }},
 	{"setup", "Make the shell links, and print an agent's settings.", func() any { return new(setupCommand) }},
 	{"serve", "Offer the sandbox to an MCP client, on standard input and output.", func() any { return new(serveCommand) }},
-	{"clean", "Show and free the sandbox's caches.", func() any { return new(cleanCommand) }},
+	{"clean", "Show and free the sandbox's caches and undo journals.", func() any { return new(cleanCommand) }},
 	{"completion", "Print the completion script for a shell.", func() any { return new(completionCommand) }},
 	{"manual", "Print the man page.", func() any { return new(manualCommand) }},
 	{"version", "Print the version, and what it was built from.", func() any { return new(versionCommand) }},
@@ -148,7 +151,7 @@ func rawString(ctx *kong.DecodeContext, target reflect.Value) error {
 	token, err := ctx.Scan.PopValue("text")
 	target.SetString(fmt.Sprint(token.Value))
 	// It is usually a shell variable that was not set, and the default may be wider.
-	if err == nil && token.Value == "" && slices.Contains([]string{"policy", "profile", "config", "audit"}, ctx.Value.Name) {
+	if err == nil && token.Value == "" && slices.Contains([]string{"policy", "profile", "config", "audit", "revert", "run", "since"}, ctx.Value.Name) {
 		return errors.New("the value is empty: give one, or drop the flag")
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -37,7 +38,8 @@ func (in *invocation) noCommand() error {
 type runCommand struct {
 	policyFlags
 	commandFlags
-	JSON bool `group:"Output" name:"json" help:"Print one object with the output, the status and the denials."`
+	Revert string `placeholder:"WHEN" help:"Undo the changes at the end: on-failure or always."`
+	JSON   bool   `group:"Output" name:"json" help:"Print one object with the output, the status and the denials."`
 	outputFlags
 }
 
@@ -53,6 +55,7 @@ func (c *runCommand) Run(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	settings.Policy.Revert = policy.Revert(c.Revert)
 	if c.JSON {
 		return c.runForJSON(in, spec, settings.Policy, c.Workspace)
 	}

@@ -15,7 +15,7 @@ func TestWordsAfterDashesAreNeverDropped(t *testing.T) {
 	f := sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart)
 	arguments := map[string][]string{"approve": {"id"}, "deny": {"id"}, "hook": {"claude"}, "setup": {"claude"}, "completion": {"bash"}}
 	for _, s := range subcommands {
-		if slices.Contains([]string{"run", "learn", "transform", "why"}, s.name) {
+		if slices.Contains([]string{"run", "learn", "transform", "why", "diff", "undo"}, s.name) {
 			continue
 		}
 		out, err := f.Sbx(slices.Concat([]string{s.name}, arguments[s.name], []string{"--", "extra"})...).CombinedOutput()

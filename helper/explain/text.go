@@ -19,6 +19,7 @@ const (
 
 // Print says what went wrong, if sbx had a part in it.
 func Print(w io.Writer, o protocol.Outcome) {
+	defer printEffects(w, o) // whatever the status
 	if o.ExitCode == 0 {
 		return
 	}

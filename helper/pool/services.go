@@ -66,6 +66,7 @@ func (s *Services) start(life context.Context, c *Pool, spec policy.Service, ses
 		return nil, fmt.Errorf("cannot have port %d, which another program holds: stop that, or choose another port", spec.Port)
 	}
 	p := c.Policy
+	p.Revert = "" // a service always ends by a signal
 	p.Services, p.Limits.Timeout = nil, 0
 	args, err := protocol.Args(p, c.Workspace, []string{"/bin/sh", "-c", "--", spec.Command})
 	if err != nil {

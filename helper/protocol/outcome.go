@@ -68,6 +68,7 @@ type Outcome struct {
 	Notice string `json:"notice,omitempty"`
 	// Workspace is the workspace's real path, if a sandbox was made.
 	Workspace string `json:"workspace,omitempty"`
+	Effects
 }
 
 // IsRefusal reports that sbx would not start the command, or failed.

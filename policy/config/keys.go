@@ -23,6 +23,8 @@ const (
 	asMode
 	asGuarantee
 	asSwitch
+	// asOffSwitch is a switch whose field says that it is off.
+	asOffSwitch
 	asPort
 	asCount
 	asSize
@@ -73,6 +75,11 @@ var keys = []key{
 	{"allow_git", asSwitch, whenOff, func(s *settings) any { return &s.AllowGit }},
 	{"allow_gpu", asSwitch, whenOff, func(s *settings) any { return &s.AllowGPU }},
 	{"roots", asPath, never, func(s *settings) any { return &s.Roots }},
+
+	{"undo", asOffSwitch, whenOff, func(s *settings) any { return &s.NoUndo }},
+	// A lower bound would evict the user's history, and a higher one fill the disk.
+	{"undo_size", asSize, never, func(s *settings) any { return &s.UndoSize }},
+	{"undo_age", asDuration, never, func(s *settings) any { return &s.UndoAge }},
 
 	{"net", asSwitch, whenOff, func(s *settings) any { return &s.Net }},
 	{"allow_host", asText, asAllowlist, func(s *settings) any { return &s.AllowHosts }},

@@ -24,6 +24,7 @@ func TestWhatWidensNeedsTrust(t *testing.T) {
 		"allow_git = true", "allow_gpu = true", "net = true", "allow_host = ['a.test']", "allow_port = [22]",
 		"allow_localhost = true", "allow_socket = ['/run']", "env = ['TOKEN']", "env = ['TMPDIR=/']", "env_file = ['~/env']",
 		"credentials = { TOKEN = ['a.test'] }", "services = [{ name = 'a', command = 'b', port = 1 }]",
+		"undo = false", "undo_size = '1B'", "undo_age = '1s'",
 		"timeout = '2m'", "timeout = '0'", "cpu_time = '2m'", "memory = '2G'", "file_size = '0'", "pids = 10", "cpus = 0",
 	)
 	for _, line := range widening {

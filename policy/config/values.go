@@ -26,6 +26,7 @@ var expected = [...]string{
 	asMode:       `"read-only", "workspace-write" or "full-access"`,
 	asGuarantee:  "a guarantee's name in quotes",
 	asSwitch:     "true or false, without quotes",
+	asOffSwitch:  "true or false, without quotes",
 	asPort:       "a port from 1 to 65535, without quotes",
 	asCount:      "a whole number without quotes, or 0 for no limit",
 	asSize:       `a size with its unit, such as "512M" or "2G"`,
@@ -52,6 +53,8 @@ func (f *file) value(n *node, s syntax) (any, error) {
 		value, ok = policy.Guarantee(n.text), quoted
 	case asSwitch:
 		value, ok = n.text == "true", n.kind == unstable.Bool
+	case asOffSwitch:
+		value, ok = n.text == "false", n.kind == unstable.Bool
 	case asPort:
 		port := whole(n)
 		value, ok = uint16(port), port > 0 && port <= math.MaxUint16

@@ -88,6 +88,9 @@ func (e Env) Own(base Location, names ...string) string {
 // ApprovalDir is where open questions are shown, or "" without a home.
 func (e Env) ApprovalDir() string { return e.Own(State, "approvals") }
 
+// JournalDir holds the undo journals, or is "" without a home.
+func (e Env) JournalDir() string { return e.Own(State, "undo") }
+
 // InHome places a path of the home directory, which an XDG variable may have
 // moved. It returns "" if that takes a home and there is none.
 func (e Env) InHome(home, p string) string {

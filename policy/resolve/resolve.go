@@ -54,6 +54,7 @@ func Resolve(p policy.Policy, h Host) (*policy.Resolved, error) {
 	// Each step may rely on the rules of those before it.
 	for _, step := range []func(*machine, *draft) error{
 		hideDefaults,
+		hideJournal,
 		addUserRules,
 		addSockets,
 		addWorkspace,

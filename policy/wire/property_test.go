@@ -22,6 +22,7 @@ var samples = map[string][]string{
 	"AllowHosts": {"a.example", "*.b.example", "c.example:8443", "192.0.2.0/24", "[2001:db8::1]:22"},
 	"Hosts":      {"a.example", "*.b.example:8443"},
 	"Waive":      {"protect", "metadata", "network"},
+	"Revert":     {"", "on-failure", "always"},
 	"Env":        {"A", "B_2"},
 	"":           {"a", "~/b c", "**/*.pem", "!é\"\\<", "@x"},
 }

@@ -61,6 +61,8 @@ type Result struct {
 	SavedBytes int64 `json:"saved_bytes,omitempty"`
 	// Notice is what sbx has to say: a limit that was hit, a service that has ended.
 	Notice string `json:"notice,omitempty"`
+	// Effects has the run's id, and the files that it changed.
+	transform.Effects
 }
 
 // Record calls run with streams that keep at most limit bytes each, and sums up what it did.
@@ -70,7 +72,7 @@ func Record(limit int, compact bool, run func(stdout, stderr io.Writer) transfor
 	outcome := run(stdout, stderr)
 	r := Result{
 		ExitCode: outcome.ExitCode, TimedOut: outcome.TimedOut, DurationMS: time.Since(began).Milliseconds(),
-		Denials: append([]transform.Denial{}, outcome.Denials...), Withheld: outcome.Withheld,
+		Denials: append([]transform.Denial{}, outcome.Denials...), Withheld: outcome.Withheld, Effects: outcome.Effects,
 	}
 	r.Stdout, r.Stderr = stdout.finish(&r), stderr.finish(&r)
 	if outcome.Err != nil {
@@ -108,6 +110,7 @@ func (s *Session) Exec(ctx context.Context, c Command) (Result, error) {
 			outcome, err = s.run(ctx, p, spec, pool.Request{Dir: s.absolute(c.Dir), Set: c.Env, Stdin: c.Stdin, Stdout: stdout, Stderr: stderr})
 			return outcome
 		})
+		s.remember(c.Text, result.Effects)
 		if len(withheld) > 0 {
 			result.Note("withheld from the env files: " + strings.Join(withheld, ", "))
 		}

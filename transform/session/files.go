@@ -99,6 +99,7 @@ func (s *Session) fileCall(ctx context.Context, p policy.Policy, op, script, pat
 	}
 	stderr := &capped{room: 2 * maxPath}
 	outcome, err := s.run(ctx, p, spec, pool.Request{Dir: "/", Set: []string{"LC_ALL=C"}, Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	s.remember(op+" "+path, outcome.Effects)
 	if err == nil && outcome.ExitCode == 0 {
 		return nil
 	}

@@ -74,6 +74,8 @@ type Session struct {
 	waiting []*pool.Helper
 	// starting counts the helpers on their way into waiting.
 	starting int
+	// runs are those that changed files, oldest first.
+	runs []Run
 }
 
 // New checks the policy against this machine and starts its services. ctx

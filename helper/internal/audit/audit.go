@@ -11,10 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/wire"
@@ -49,7 +49,7 @@ func Open(path string, secret []string) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the audit log %s: %w: name a plain file in an existing folder with --audit", path, err)
 	}
-	l := &Log{path: path, file: file, run: fmt.Sprintf("%016x", rand.Uint64()), secrets: secret, now: time.Now, began: time.Now()}
+	l := &Log{path: path, file: file, run: journal.NewID(), secrets: secret, now: time.Now, began: time.Now()}
 	if unfinished(file, path) {
 		l.lead = "\n"
 	}
@@ -88,6 +88,14 @@ func decoded(object string) (tree any) {
 	return tree
 }
 
+// ID is the run's, or "" for a nil Log.
+func (l *Log) ID() string {
+	if l == nil {
+		return ""
+	}
+	return l.run
+}
+
 // Path is where the log lies, or "" for a nil Log.
 func (l *Log) Path() string {
 	if l == nil {
@@ -105,7 +113,7 @@ func (l *Log) Finish(o protocol.Outcome) protocol.Outcome {
 	if o.Err != nil {
 		failure = o.Err.Error()
 	}
-	if err := l.Exit(o.ExitCode, limit, failure); err != nil && !errors.Is(o.Err, err) {
+	if err := l.Exit(o.ExitCode, limit, failure, effectFields(o.Effects)...); err != nil && !errors.Is(o.Err, err) {
 		unlogged := protocol.Refused(err)
 		o.ExitCode, o.Err = unlogged.ExitCode, unlogged.Err
 	}
@@ -135,12 +143,12 @@ func (l *Log) Approval(q policy.Request, approved bool, by string) error {
 }
 
 // Exit records the end of the run, and closes the log. limit names the one that
-// was hit, and failure is what sbx had to say; either may be empty.
-func (l *Log) Exit(status int, limit, failure string) error {
+// was hit, and failure is what sbx had to say; either may be empty. more is as for write.
+func (l *Log) Exit(status int, limit, failure string, more ...any) error {
 	if l == nil {
 		return nil
 	}
-	err := l.write("exit", "status", status, "duration_ms", l.now().Sub(l.began).Milliseconds(), "limit", limit, "error", failure)
+	err := l.write("exit", append([]any{"status", status, "duration_ms", l.now().Sub(l.began).Milliseconds(), "limit", limit, "error", failure}, more...)...)
 	if closing := l.file.Close(); err == nil && closing != nil {
 		return l.failed(closing) // NFS reports a full disk only here
 	}

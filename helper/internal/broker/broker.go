@@ -11,6 +11,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
@@ -27,6 +28,8 @@ type Config struct {
 	ProxyPort uint16
 	Kernel    Kernel
 	Monitor   Monitor
+	// Journal, if set, records changes to files, for undo.
+	Journal *journal.Recorder
 	// Features are those of the command's filter.
 	Features seccomp.Feature
 	// Failed is told why the broker cannot go on. The command must then be ended.

@@ -87,6 +87,9 @@ func (h *fileHandler) floorSuffices(dirfd int, path string, follows bool) bool {
 	if follows && full == "/dev/null" {
 		return h.floor.Writes(full)
 	}
+	if h.journal.Wants(full) {
+		return false // it has to hear of the change first, on a pinned directory
+	}
 	if !h.floor.Writes(dir) && !h.grants.covers(dir) {
 		return false
 	}
@@ -102,6 +105,11 @@ func (h *fileHandler) floorSuffices(dirfd int, path string, follows bool) bool {
 	}
 	st, err := place{dir: unix.AT_FDCWD, name: full}.lstat()
 	return err == unix.ENOENT || err == nil && kind(&st) != unix.S_IFLNK
+}
+
+// floorWrites reports whether the floor lets the command write the file at a real path.
+func (h *fileHandler) floorWrites(path string) bool {
+	return h.floor.Writes(path) || h.grants.covers(path[:max(strings.LastIndexByte(path, '/'), 0)])
 }
 
 // covers reports whether dir is a granted directory, or lies in one.
@@ -127,4 +135,13 @@ func (h *fileHandler) placeUnlessFloor(n name, follows bool) (place, error) {
 		return place{}, errContinue
 	}
 	return h.paths.placeAt(n.dir, path)
+}
+
+// placeToRemove is placeUnlessFloor for a removal. The broker carries out those
+// that the journal records, and they come in long runs, so after one it does not ask the floor.
+func (h *fileHandler) placeToRemove(n name) (place, error) {
+	if h.removalWasRecorded {
+		return h.paths.placeOf(n)
+	}
+	return h.placeUnlessFloor(n, false)
 }

@@ -77,6 +77,7 @@ func (h *fileHandler) mkdirFromPregranted(p place, mode uint32) bool {
 	if mode&0o700 != 0o700 || !h.passesForNew(s, p.dir) {
 		return false
 	}
+	h.recordCreate(p, path)
 	return unix.Fchmod(s.fd, mode) == nil && unix.UtimesNanoAt(s.fd, "", nil, unix.AT_EMPTY_PATH) == nil &&
 		unix.Renameat2(unix.AT_FDCWD, s.path, p.dir, p.name, unix.RENAME_NOREPLACE) == nil
 }

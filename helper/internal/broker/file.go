@@ -4,6 +4,7 @@ package broker
 
 import (
 	"github.com/sbx/sbx/helper/internal/caller"
+	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/landlock"
 )
 
@@ -25,7 +26,7 @@ import (
 //
 // The exceptions are open, mkdir, unlink and rmdir where the floor allows them: the
 // kernel makes those changes. They leave by errContinue, from placeUnlessFloor,
-// opening.create and opening.mayOpen.
+// opening.create and opening.mayOpen. The journal hears of those too: see file_journal.go.
 type fileHandler struct {
 	caller *caller.Thread
 	judge  *judge
@@ -37,4 +38,7 @@ type fileHandler struct {
 	floor     *landlock.Plan
 	grants    *grants
 	terminals *terminals
+	journal   *journal.Recorder
+	// removalWasRecorded is set if the journal wanted the last removal.
+	removalWasRecorded bool
 }

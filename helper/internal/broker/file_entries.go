@@ -49,6 +49,7 @@ func (h *fileHandler) createEntryLocked(p place, q policy.Request, act func() er
 		}
 		return err
 	}
+	h.recordCreate(p, path)
 	if err := h.actor.do(act); err != nil {
 		return err
 	}
@@ -126,6 +127,7 @@ func (h *fileHandler) link(from, to name, flags int) error {
 	if err != nil {
 		return err
 	}
+	h.recordLink(&source)
 	return h.createEntryLocked(p, arrival(&source.stat, source.path, policy.Link), func() error {
 		// A second name would make the file as writable as that name is. EXDEV
 		// has tools fall back to a copy, as they do under Landlock alone.
@@ -150,7 +152,7 @@ func (h *fileHandler) unlink(n name, flags int) error {
 	if flags&^unix.AT_REMOVEDIR != 0 {
 		return unix.EINVAL
 	}
-	p, err := h.placeUnlessFloor(n, false)
+	p, err := h.placeToRemove(n)
 	if err != nil {
 		return err
 	}
@@ -173,7 +175,9 @@ func (h *fileHandler) unlink(n name, flags int) error {
 		}
 		return unix.ENOTDIR
 	}
-	if err := h.actor.do(func() error { return unix.Unlinkat(p.dir, p.last(), flags) }); err != nil {
+	h.removalWasRecorded = h.journal.Wants(path)
+	act := func() error { return unix.Unlinkat(p.dir, p.last(), flags) }
+	if err := h.journal.Remove(p.at(path), func() error { return h.actor.do(act) }); err != nil {
 		return err
 	}
 	h.noteEntry(path, false)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 )
@@ -23,10 +24,11 @@ import (
 // openat2(2) with RESOLVE_NO_SYMLINKS does all of a path that has no symlink.
 // Symlinks are followed here, one at a time.
 type resolver struct {
-	caller *caller.Thread
-	judge  *judge
-	kernel *Kernel
-	load   *load
+	journal *journal.Recorder
+	caller  *caller.Thread
+	judge   *judge
+	kernel  *Kernel
+	load    *load
 	// links counts the symlinks that this lookup has followed, and viaProc says
 	// whether one of them means something else to the broker.
 	links   int
@@ -300,7 +302,9 @@ func (r *resolver) pathTo(p place) (string, error) {
 
 // file is a pinned file.
 type file struct {
-	fd   int
+	fd int
+	// name is set if fd is not the file but its directory.
+	name string
 	stat unix.Stat_t
 	// path is where it is or, if unlinked is set, where it was.
 	path     string
@@ -324,6 +328,7 @@ func (r *resolver) describe(fd int) (f file, err error) {
 	// A real name can end in the kernel's mark too.
 	if was, marked := strings.CutSuffix(f.path, deleted); marked && !isAt(fd, f.path) {
 		f.path, f.unlinked = was, true
+		err = cmp.Or(err, r.releaseRemoved(&f))
 	}
 	return f, err
 }

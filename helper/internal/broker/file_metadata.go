@@ -34,6 +34,7 @@ func (h *fileHandler) alter(s subject, act func(f *file) error) error {
 	if err := h.judge.mayOwning(q, owns); err != nil {
 		return err
 	}
+	h.recordAlter(&f)
 	return act(&f)
 }
 
@@ -140,7 +141,10 @@ func (h *fileHandler) setxattr(s subject) error {
 	if err := h.caller.Read(h.caller.Args[2], value); err != nil {
 		return h.badXattr(s, err)
 	}
-	return h.alter(s, func(f *file) error { return unix.Setxattr(linkTo(f.fd), name, value, flags) })
+	return h.alter(s, func(f *file) error {
+		h.recordWrite(f)
+		return unix.Setxattr(linkTo(f.fd), name, value, flags)
+	})
 }
 
 func (h *fileHandler) removexattr(s subject) error {
@@ -148,5 +152,8 @@ func (h *fileHandler) removexattr(s subject) error {
 	if err != nil {
 		return h.badXattr(s, err)
 	}
-	return h.alter(s, func(f *file) error { return unix.Removexattr(linkTo(f.fd), name) })
+	return h.alter(s, func(f *file) error {
+		h.recordWrite(f)
+		return unix.Removexattr(linkTo(f.fd), name)
+	})
 }

@@ -148,7 +148,8 @@ func (o opening) directory(p place) (int, error) {
 }
 
 func (o opening) create(p place) (int, error) {
-	if path, err := o.paths.pathTo(p); err == nil && o.floorCanJudge() && o.floor.Writes(path) {
+	if path, err := o.paths.pathTo(p); err == nil && o.floorCanJudge() && o.floorWrites(path) {
+		o.recordCreate(p, path)
 		return -1, errContinue
 	}
 	fd := -1
@@ -170,7 +171,7 @@ func (o opening) existing(p place, st *unix.Stat_t) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	f := file{fd: p.dir, stat: *st, path: path}
+	f := file{fd: p.dir, name: p.name, stat: *st, path: path}
 	if isDevice(st) {
 		// Opening a device can have effects, so judge the very one.
 		pinned, err := o.paths.pinPlain(p.dir, p.name, false)
@@ -293,7 +294,10 @@ func (o opening) mayOpen(f *file) error {
 	}
 	// An inner sbx's word about its streams counts for its own policy alone.
 	isStream := o.isStream(o.judge.layer.sandboxes[0], &f.stat)
-	floorAllows := isStream || maker == nil && o.floor.Writes(f.path)
+	if !isStream { // what goes to it through the stream itself is not recorded either
+		o.record(f)
+	}
+	floorAllows := isStream || maker == nil && o.floorWrites(f.path)
 	if floorAllows && o.floorCanJudge() {
 		return errContinue
 	}

@@ -70,7 +70,7 @@ func (h *fileHandler) rename(fromName, toName name, flags uint) error {
 	if h.judge.indexHash(to.path) != 0 && from.path != to.path {
 		act = func() error { return h.replaceIndex(&from, &to, flags) }
 	}
-	if err := h.actor.do(act); err != nil {
+	if err := h.journal.Rename(from.at(from.path), to.at(to.path), exchange, func() error { return h.actor.do(act) }); err != nil {
 		return err
 	}
 	h.noteEntry(to.path, true)

@@ -39,5 +39,6 @@ func (h *fileHandler) truncate(n name, length int64) error {
 		h.reply.raise(unix.SIGXFSZ)
 		return unix.EFBIG
 	}
+	h.recordWrite(&f)
 	return h.actor.do(func() error { return unix.Truncate(linkTo(f.fd), length) })
 }

@@ -49,12 +49,12 @@ func (b *Broker) newWorker() *worker {
 	w := &worker{broker: b, caller: t}
 	w.judge = judge{caller: t, layers: &b.layers}
 	w.actor = actor{caller: t, judge: &w.judge, capabilities: cfg.Capabilities}
-	w.paths = resolver{caller: t, judge: &w.judge, kernel: kernel, load: &b.load}
+	w.paths = resolver{caller: t, judge: &w.judge, kernel: kernel, load: &b.load, journal: cfg.Journal}
 	w.reply = replier{caller: t, listener: b.listener, kernel: kernel, replays: &b.replays, dummyFD: b.dummyFD}
 	w.tuner = tuner{listener: b.listener, kernel: kernel, load: &b.load, trapsReads: cfg.Floor.TrapReads}
 	w.files = fileHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply, pathMu: &b.pathMu,
-		floor: cfg.Floor, grants: &b.grants, terminals: &b.terminals,
+		floor: cfg.Floor, grants: &b.grants, terminals: &b.terminals, journal: cfg.Journal,
 	}
 	w.sockets = socketHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply, pathMu: &b.pathMu,

@@ -50,6 +50,7 @@ func plant(t *testing.T, s setting) *sbxtest.Fixture {
 	}
 	f.WriteFile(at("$W/conf/.env"), sbxtest.Canary)
 	f.Mkdir(at("$H/.cache")) // or sbx would make it, on one side only
+	f.Mkdir(at("$H/.local"))
 	f.Mkdir(at("$W/e"))
 	f.Mkdir(at("$O/d"))
 	for _, link := range [][2]string{
@@ -103,8 +104,8 @@ type walker struct {
 
 func (w *walker) visit(path string) {
 	var st unix.Stat_t
-	// The sandbox's own cache is writable.
-	if path == w.Home+"/.cache" || unix.Lstat(path, &st) != nil {
+	// The sandbox's own cache is writable, and sbx writes its journal.
+	if path == w.Home+"/.cache" || path == w.Home+"/.local" || unix.Lstat(path, &st) != nil {
 		return
 	}
 	name, kind := w.abbreviate(path), st.Mode&unix.S_IFMT

@@ -20,6 +20,13 @@ var guides = []struct{ name, usage, examples string }{
   sbx run -- make test
   sbx run --policy read-only -c 'git diff | wc -l'
   sbx run --allow-host registry.example.com -- npm install`},
+	{"history", "[flags]", ""},
+	{"diff", "[flags] [PATH...]", `
+  sbx diff --stat
+  sbx diff --since 3f9c src > changes.patch`},
+	{"undo", "[flags] [PATH...]", `
+  sbx undo
+  sbx undo --run 3f9c src/main.go`},
 	{"why", "[flags] read|write|connect|env TARGET", `
   sbx why write .git/config
   sbx why --allow-host '*.example.com' connect pkg.example.com:443`},

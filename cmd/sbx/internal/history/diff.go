@@ -1,0 +1,72 @@
+//go:build linux && (amd64 || arm64)
+
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sbx/sbx/cmd/sbx/internal/patch"
+	"github.com/sbx/sbx/helper/journal"
+	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/helper/undo"
+)
+
+// DiffObject returns what sbx diff --json prints.
+func DiffObject(c *undo.Comparison, workspace string) any {
+	object := struct {
+		Runs    []string         `json:"runs"`
+		Changes []journal.Change `json:"changes"`
+		Notice  string           `json:"notice,omitempty"`
+	}{Changes: []journal.Change{}, Notice: strings.Join(c.Gaps, "; ")}
+	for _, run := range c.Runs {
+		object.Runs = append(object.Runs, run.ID)
+	}
+	for _, d := range c.Deltas {
+		object.Changes = append(object.Changes, d.Change(workspace))
+	}
+	return object
+}
+
+// Diff prints a patch or, with stat, a table, and reports whether it has all the content.
+// named are the paths that the user gave.
+func Diff(c *undo.Comparison, named []string, workspace string, stat bool) (isWhole bool, err error) {
+	files, err := c.Files()
+	if err != nil {
+		return false, err
+	}
+	name := func(path string) string {
+		relative, _ := filepath.Rel(workspace, path) // both are absolute
+		return relative
+	}
+	inRepository := func(path string) bool { return path != "" && slices.Contains(strings.Split(name(path), "/"), ".git") }
+	all := len(files)
+	// git apply refuses a whole patch for one such path.
+	if !slices.ContainsFunc(named, inRepository) {
+		files = slices.DeleteFunc(files, func(f undo.File) bool { return inRepository(f.Old.Path) || inRepository(f.New.Path) })
+	}
+	missing := slices.Clone(c.Gaps)
+	err = page(func(s screen) {
+		p := patch.Printer{Out: s, Name: name, Terminal: s.isTerminal, Colour: s.colour}
+		if stat {
+			p.Stat(files)
+			return
+		}
+		for _, f := range files {
+			if err := p.Patch(f); err != nil {
+				missing = append(missing, fmt.Sprintf("cannot show %s: %v", name(cmp.Or(f.New.Path, f.Old.Path)), err))
+			}
+		}
+	})
+	for _, line := range bounded(missing, maxLines) {
+		protocol.Say(os.Stderr, line)
+	}
+	if left := all - len(files); left > 0 {
+		protocol.Say(os.Stderr, "left out "+patch.Count(left, "file")+" in .git: name that directory to see them")
+	}
+	return len(missing) == 0, err
+}
