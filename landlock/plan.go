@@ -114,6 +114,8 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 			p.TrapReads = true
 			if rule.Absent && r.MayRead(dir) {
 				hidden = slices.DeleteFunc(hidden, beneath) // programs built there have to run
+			} else if rule.Absent && r.Decide(policy.Request{Op: policy.Read, Path: dir}).Why.Cause == policy.ClosedHome {
+				p.Read = append(p.Read, dir) // likewise
 			}
 		}
 	}

@@ -179,7 +179,7 @@ func TestSpellingsOfOneDirectoryShareWhatIsHidden(t *testing.T) {
 	for _, name := range []string{".config/x/f", ".config/y/f", "Snap/firefox/f", "Snap/f"} {
 		f.WriteFile(f.Home+"/"+name, "")
 	}
-	r, err := resolve.Resolve(policy.Policy{DenyRead: []string{"~/.CONFIG/x"}, Read: []string{"~/Snap"}},
+	r, err := resolve.Resolve(policy.Policy{OpenHome: true, DenyRead: []string{"~/.CONFIG/x"}, Read: []string{"~/Snap"}},
 		resolve.Host{OS: "linux", Workspace: f.Workspace, Env: []string{"HOME=" + f.Home}})
 	if err != nil {
 		t.Fatal(err)

@@ -59,7 +59,8 @@ func (r *Resolved) decideWrite(q Request) Decision {
 	}
 	readOnly := r.Policy.Name() == ReadOnly
 	d := deny(NotWritable, FlagWrite, q.Path)
-	if rule != nil {
+	// A closed home takes away reading. It could not be written anyway.
+	if rule != nil && rule.Why.Cause != ClosedHome {
 		d = denyBy(rule, FlagWrite, q.Path)
 	} else if readOnly {
 		d.Why = ByReadOnlyMode.Reason()

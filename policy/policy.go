@@ -83,10 +83,13 @@ type Policy struct {
 	// with ! is an exception to the globs before it in the same list.
 	DenyWrite []string `json:"deny_write,omitempty"`
 	DenyRead  []string `json:"deny_read,omitempty"`
-	// NoDefaultHidden leaves DenyRead as the only list of hidden files.
+	// NoDefaultHidden leaves DenyRead as the only list of hidden files, and so opens the home directory.
 	NoDefaultHidden bool `json:"no_default_hidden,omitzero"`
-	// HideHome hides the home directory, but for the workspace, the toolchains on
-	// PATH and harmless settings.
+	// OpenHome leaves the home directory readable, but for the hidden files. By default
+	// it is closed, but for the workspace, the grants, toolchains and harmless settings.
+	OpenHome bool `json:"open_home,omitzero"`
+	// HideHome closes the home directory in spite of OpenHome and NoDefaultHidden,
+	// and refuses a run that has no home to close.
 	HideHome bool `json:"hide_home,omitzero"`
 	// AllowGit opens each protected repository for everyday git.
 	AllowGit bool `json:"allow_git,omitzero"`
@@ -202,6 +205,9 @@ func (p Policy) Name() Mode {
 func (p Policy) Confines() bool {
 	return p.Mode != FullAccess && p.Mode != ExternalSandbox
 }
+
+// ClosesHome reports whether the home directory is hidden as a whole.
+func (p Policy) ClosesHome() bool { return p.HideHome || !p.OpenHome && !p.NoDefaultHidden }
 
 // Waives reports whether the user gave up g.
 func (p Policy) Waives(g Guarantee) bool { return slices.Contains(p.Waive, g) }

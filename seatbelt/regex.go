@@ -17,6 +17,8 @@ const (
 	// orBeneath and exactly end the pattern of a path.
 	orBeneath = "(/|$)"
 	exactly   = "$"
+	// beyondASCII matches other characters, or their bytes.
+	beyondASCII = "[^ -~]+"
 	// maxPattern is where a list of paths is split. Seatbelt's own bound is not
 	// known, so this stays under the length of a path.
 	maxPattern = 1000
@@ -70,6 +72,11 @@ func inAnyCase(text string) string {
 			out = append(out, quote(text[:size])...)
 		case slices.Max(all) <= unicode.MaxASCII:
 			out = append(out, '[', byte(all[0]), byte(all[1]), ']')
+		case r <= unicode.MaxASCII:
+			// No profile that is known to compile has the long s, the Kelvin sign or the Turkish
+			// pair, and every default profile would. Taking any such text for them denies more.
+			out = append(out, '(', '[', byte(unicode.ToLower(r)), byte(unicode.ToUpper(r)))
+			out = append(out, "]|"+beyondASCII+")"...)
 		default:
 			before := byte('(')
 			for _, r := range all {

@@ -87,7 +87,7 @@ func Compile(r *policy.Resolved, o Options) (Profile, error) {
 	if o.Terminal != "" {
 		w.rule("The inherited terminal.", "allow file-read-data file-write-data file-ioctl", w.literal(o.Terminal))
 	}
-	if !rules.userHides() && !r.Policy.HideHome {
+	if !rules.userHides() && !slices.ContainsFunc(r.Rules, closesHome) {
 		w.include(preferenceRules)
 	}
 	w.allowReads(rules)
@@ -105,6 +105,8 @@ func Compile(r *policy.Resolved, o Options) (Profile, error) {
 	w.include(lastRules)
 	return w.profile()
 }
+
+func closesHome(rule policy.Rule) bool { return rule.Why.Cause == policy.ClosedHome }
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", policy.ErrInvalid, fmt.Sprintf(format, args...))

@@ -35,6 +35,7 @@ func TestEveryReadingAgrees(t *testing.T) {
 		allowed, denied []event
 	}{
 		"processes": {
+			Policy: policy.Policy{OpenHome: true},
 			allowed: []event{
 				{op: "process-fork"}, about("signal", "target", "same-sandbox"), about("process-info-pidinfo", "target", "same-sandbox"),
 				about("sysctl-read", "sysctl-name", "hw.ncpu"), preferences,
@@ -69,7 +70,7 @@ func TestEveryReadingAgrees(t *testing.T) {
 			denied: []event{write("/tmp/sh-thd-17")},
 		},
 		"either normal form": {
-			Policy:  policy.Policy{DenyRead: []string{"caf\u00e9", "the\u0301", "秘密"}},
+			Policy:  policy.Policy{OpenHome: true, DenyRead: []string{"caf\u00e9", "the\u0301", "秘密"}},
 			allowed: []event{read(ws + "/cafe"), read(ws + "/公開")},
 			denied:  []event{read(ws + "/cafe\u0301"), read(ws + "/TH\u00c9"), read(ws + "/秘密"), preferences},
 		},
@@ -96,8 +97,7 @@ func TestEveryReadingAgrees(t *testing.T) {
 			Policy:  policy.Policy{DenyCommands: []string{"git push*"}, AskCommands: []string{"rm *"}},
 			allowed: []event{onFile("process-exec", "/usr/bin/git", file)},
 		},
-		"a hidden home closes preferences": {
-			Policy:  policy.Policy{HideHome: true},
+		"a closed home closes preferences": {
 			allowed: []event{read(ws + "/a")},
 			denied:  []event{read(home + "/a"), preferences},
 		},

@@ -72,6 +72,9 @@ func Load(s Sources) (*Config, error) {
 	}
 	all := c.inForce.settings(settings{Policy: s.Flags})
 	c.Policy = all.Policy
+	if held := c.inForce["hide_home"]; len(held) > 0 && held[0].value == false {
+		c.Policy.OpenHome = true
+	}
 	c.Policy.Settings = slices.Concat(s.Flags.Settings, read)
 	for _, name := range s.EnvFiles {
 		full, err := realpath.Absolute(hostenv.ExpandHome(name, env.Home()))

@@ -123,7 +123,7 @@ func (s stack) narrow(f *file, env hostenv.Env) (leftOut []string) {
 		case e.narrows(held):
 			s.end(e, yields)
 			s.put(run)
-		case len(held) > 0 && held[0].value == e.value, len(held) == 0 && e.value == false:
+		case len(held) > 0 && held[0].value == e.value, len(held) == 0 && e.value == false && k.name != "hide_home":
 			// It asks for what is so anyway.
 		case f.untrusted:
 			leftOut = append(leftOut, k.name)

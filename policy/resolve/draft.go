@@ -16,6 +16,8 @@ type draft struct {
 	grants []grant
 	// hiddenLinks are the symlinks on the way to hidden paths.
 	hiddenLinks []string
+	// closedHomes are the homes that are hidden whole.
+	closedHomes []string
 }
 
 // grant is a path that is opened, as it was named and as it was found.
@@ -31,7 +33,7 @@ func newDraft(p policy.Policy, m *machine) (*draft, error) {
 	}
 	r.Workspace = m.workspace.Path
 	// Room for the usual run: fresh memory is much of what Resolve costs.
-	r.Rules = make(policy.Rules, 0, 40+100*len(m.homes)+len(p.Read)+len(p.Write)+len(p.DenyRead)+len(p.DenyWrite))
+	r.Rules = make(policy.Rules, 0, 40+24*len(m.homes)+len(p.Read)+len(p.Write)+len(p.DenyRead)+len(p.DenyWrite))
 	return &draft{Resolved: r}, nil
 }
 

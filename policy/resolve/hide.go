@@ -13,35 +13,49 @@ import (
 	"github.com/sbx/sbx/policy/realpath"
 )
 
-// hideDefaults adds the default hidden paths.
-func hideDefaults(m *machine, d *draft) error {
-	if d.Policy.NoDefaultHidden {
-		return nil
-	}
-	lists := hiddenInHome
+// secretsInHome yields each default hidden path of a home, and what it holds.
+func (m *machine) secretsInHome(yield func(p, what string) bool) {
+	tables := [][]pathList{hiddenInHome, moreHiddenInHome}
 	if m.OS == "darwin" {
-		lists = slices.Concat(lists, hiddenInMacHome)
+		tables = append(tables, hiddenInMacHome)
 	}
-	// hideUnder hides the entries that lie in the part of a home which is now at dir.
-	hideUnder := func(part, dir string) {
-		for _, list := range lists {
+	for _, table := range tables {
+		for _, list := range table {
 			for _, p := range list.paths {
-				if part == "" || policy.Within(p, part) {
-					hide(d, m.Follow(dir+"/"+p[len(part):]), list.what, false)
+				if !yield(p, list.what) {
+					return
 				}
 			}
 		}
 	}
+}
+
+// hideDefaults adds the default hidden paths, but for those that it leaves to hideMissing.
+func hideDefaults(m *machine, d *draft) error {
+	if d.Policy.NoDefaultHidden {
+		return nil
+	}
 	for _, home := range m.homes {
-		hideUnder("", home)
+		for p, what := range m.secretsInHome {
+			if !m.lacks(home, p) {
+				hide(d, m.Follow(home+"/"+p), what, false)
+			}
+		}
 		for _, name := range linkFarms {
-			hideLinkedFiles(m, d, path.Join(home, name))
+			if !m.lacks(home, name) {
+				hideLinkedFiles(m, d, path.Join(home, name))
+			}
 		}
 	}
 	for _, moved := range hostenv.SecretLocations {
 		for dir := range strings.SplitSeq(m.Env.Get(moved.Variable), ":") {
-			if path.IsAbs(dir) {
-				hideUnder(moved.InHome, dir)
+			if !path.IsAbs(dir) || dir == m.home+"/"+moved.InHome {
+				continue
+			}
+			for p, what := range m.secretsInHome {
+				if policy.Within(p, moved.InHome) {
+					hide(d, m.Follow(dir+p[len(moved.InHome):]), what, false)
+				}
 			}
 		}
 	}
@@ -49,6 +63,34 @@ func hideDefaults(m *machine, d *draft) error {
 		for _, p := range list.paths {
 			at := m.Follow(p)
 			hide(d, at, list.what, at.Absent() || !at.IsDir() && !readable(at.Path))
+		}
+	}
+	return nil
+}
+
+// hideMissing adds the hidden paths that a home does not have yet. Where the home is
+// closed, only those that meet a grant need a rule, and each rule slows every decision.
+func hideMissing(m *machine, d *draft) error {
+	if d.Policy.NoDefaultHidden {
+		return nil
+	}
+	for _, home := range m.homes {
+		// An approval, and what sbx learn proposes, can open any other part.
+		all := !slices.Contains(d.closedHomes, home) || d.Policy.Ask || d.Policy.ReportReads
+		var opened []string
+		for i := range d.Rules {
+			if rule := &d.Rules[i]; !rule.Effect.Denies() && policy.Within(rule.Path, home) {
+				all = all || rule.Path == home
+				opened = append(opened, policy.Fold(rule.Path[min(len(home)+1, len(rule.Path)):]))
+			}
+		}
+		for p, what := range m.secretsInHome {
+			folded := policy.Fold(p)
+			meets := func(open string) bool { return policy.Within(folded, open) || policy.Within(open, folded) }
+			// No hint may offer to make a directory of keys.
+			if needed := all || slices.Contains(linkFarms, p) || p == ".gnupg" || slices.ContainsFunc(opened, meets); needed && m.lacks(home, p) {
+				d.add(policy.Rule{Effect: policy.Hidden, Path: path.Join(home, p), Why: policy.Secret.With(what), Absent: true})
+			}
 		}
 	}
 	return nil

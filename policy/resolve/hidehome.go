@@ -10,116 +10,239 @@ import (
 	"github.com/sbx/sbx/policy/realpath"
 )
 
-// programDirs are the names of the PATH entries that --hide-home leaves
-// readable. Any other name is more likely a directory of documents.
-var programDirs = []string{"bin", "sbin", ".bin", "shims", "condabin"}
+// maxPlainFile bounds a settings file that is searched for signs of a secret.
+const maxPlainFile = 64 << 10
 
-// besidePrograms is what the programs in PREFIX/bin need of PREFIX.
-var besidePrograms = []string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"}
-
-// toolchainMarkers show that all of PREFIX is a toolchain: Go, a JDK, conda, Maven.
-// One of each pair lies directly in it, so a run that planted both could read it all.
-var toolchainMarkers = [][2]string{{"VERSION", "pkg/tool"}, {"release", "lib/modules"}, {"conda-meta", "conda-meta/history"}, {"boot", "bin/m2.conf"}}
-
-// homeOpener gathers what stays readable in a hidden home directory.
+// homeOpener gathers what stays readable in a closed home directory.
 type homeOpener struct {
-	m    *machine
-	d    *draft
-	git  *gitFiles
-	open []realpath.Result
+	m   *machine
+	d   *draft
+	git *gitFiles
+	// closed are the homes that this run closes.
+	closed []string
+	open   []realpath.Result
 }
 
 // hideHome needs all other rules, since what they deny has to stay denied.
 func hideHome(m *machine, d *draft) error {
-	if !d.Policy.HideHome {
+	if !d.Policy.ClosesHome() {
 		return nil
 	}
-	if m.home == "" || m.home == "/" {
+	if d.Policy.HideHome && !m.isPrivate(m.home) {
 		return policy.Invalid("--hide-home needs a home folder, and $HOME is %q: set it, or use --deny-read", m.Env.Get("HOME"))
 	}
-	if m.holdsHome(d.Workspace) {
+	if d.Policy.HideHome && m.holdsHome(d.Workspace) {
 		return policy.Invalid("workspace %q is or holds the home folder, which --hide-home closes: name a project's folder with --workspace", d.Workspace)
 	}
 	d.Rules.Sort()
 	o := &homeOpener{m: m, d: d, git: newGitFiles(m, d)}
-	o.keep(m.Follow(d.Workspace))
-	if m.Self != "" {
-		o.keep(m.Follow(m.Self))
-	}
-	o.keep(o.follow(d.PersistentCache))
-	if m.Toolchains != nil {
-		for _, p := range m.Toolchains(d.Resolved, m.Host) {
-			o.keep(o.follow(p))
+	for _, home := range m.homes {
+		if m.isPrivate(home) && !o.isGranted(home, home) {
+			o.closed = append(o.closed, home)
 		}
 	}
-	for dir := range strings.SplitSeq(m.Env.Get("PATH"), ":") {
-		o.keepPrograms(dir)
+	if len(o.closed) == 0 {
+		return nil
 	}
+	o.keepProject()
+	o.keepOwnFiles()
+	o.keepToolchains()
 	for _, config := range o.git.userConfigs() {
 		o.keepGitSettings(config, 0)
 	}
-	o.keepMainRepository()
-	for _, home := range m.homes {
-		if home != "/" {
-			d.add(policy.Rule{Effect: policy.Hidden, Path: home, Why: policy.ClosedHome.Reason(), Absent: m.Follow(home).Absent()})
-		}
+	for _, home := range o.closed {
+		d.add(policy.Rule{Effect: policy.Hidden, Path: home, Why: policy.ClosedHome.Reason(), Absent: m.Follow(home).Absent()})
 	}
 	for _, at := range o.open {
 		d.add(policy.Rule{Effect: policy.Readable, Path: at.Path, Why: policy.OpenInHome.Reason(), File: !at.IsDir()})
 	}
+	d.closedHomes = o.closed
 	return nil
 }
 
-// keep leaves a path readable, if it would be without --hide-home.
+// isPrivate reports a home that is one user's. Containers and service accounts
+// have others, such as /, /tmp and /usr/sbin, without which nothing would run.
+func (m *machine) isPrivate(home string) bool {
+	at := m.Follow(home)
+	isSystem := home == "" || home == "/" || slices.Contains(systemDirs, home) || policy.IsDevicePath(home)
+	return !isSystem && !at.IsSticky() && !at.IsFile()
+}
+
+// isGranted reports whether a rule in the home, or on it, opens p already.
+func (o *homeOpener) isGranted(p, home string) bool {
+	d := o.d.Decide(policy.Request{Op: policy.Read, Path: p})
+	return d.Allowed && d.Rule != nil && policy.Within(d.Rule.Path, home)
+}
+
+// isClosed reports a path inside a closed home.
+func (o *homeOpener) isClosed(p string) bool {
+	return policy.WithinAny(p, o.closed) && !o.m.holdsHome(p)
+}
+
+func (o *homeOpener) isOpen(p string) bool {
+	return slices.ContainsFunc(o.open, func(open realpath.Result) bool { return policy.Within(p, open.Path) })
+}
+
+// commandWrites reports a path at which this run, or the last one here, may have put anything.
+func (o *homeOpener) commandWrites(p string) bool {
+	inWorkspace := policy.Within(p, o.d.Workspace) && !o.m.holdsHome(o.d.Workspace)
+	return inWorkspace || slices.ContainsFunc(o.d.writable, func(root string) bool {
+		// A home stays read-only inside a temp directory.
+		return policy.Within(p, root) && !(o.m.holdsHome(root) && policy.WithinAny(p, o.closed))
+	})
+}
+
+// keep leaves a path readable, if it would be in an open home.
 func (o *homeOpener) keep(at realpath.Result) {
-	isOpen := slices.ContainsFunc(o.open, func(open realpath.Result) bool { return policy.Within(at.Path, open.Path) })
-	insideHome := policy.WithinAny(at.Path, o.m.homes) && !o.m.holdsHome(at.Path)
-	if at.Exists() && insideHome && !isOpen && o.d.MayRead(at.Path) {
+	if !at.Exists() || !o.isClosed(at.Path) || o.isOpen(at.Path) || !o.d.MayRead(at.Path) {
+		return
+	}
+	if !slices.ContainsFunc(o.closed, func(home string) bool { return o.isGranted(at.Path, home) }) {
 		o.open = append(o.open, at)
 	}
 }
 
+// keepIfPlain keeps a file that shows no sign of a secret.
+func (o *homeOpener) keepIfPlain(at realpath.Result) {
+	if !at.IsFile() || at.Size > maxPlainFile || o.isOpen(at.Path) {
+		return
+	}
+	text, err := realpath.ReadFile(at.Path, maxPlainFile)
+	text = strings.ToLower(text)
+	if err == nil && !slices.ContainsFunc(signsOfSecrets, func(sign string) bool { return strings.Contains(text, sign) }) {
+		o.keep(at)
+	}
+}
+
 // follow finds p, unless an earlier run could have planted a link on the way.
-// Any directory may have been a workspace, but not a home directory or one above it;
-// those in which dotfile managers put their links are trusted too.
 func (o *homeOpener) follow(p string) realpath.Result {
 	if !path.IsAbs(p) {
 		return realpath.Result{}
 	}
 	at := o.m.Follow(p)
 	for _, link := range at.Links {
-		dir := path.Dir(link)
-		trusted := o.m.holdsHome(dir) || dir == o.m.inHome(".config") || dir == o.m.inHome(".config/git")
-		writable := o.d.inWritable(link) && !o.m.holdsHome(dir) || policy.Within(link, o.d.Workspace)
-		if !trusted || writable || o.m.Follow(dir).IsSticky() {
+		if !o.holdsUsersLinks(path.Dir(link)) || o.commandWrites(link) || o.m.Follow(path.Dir(link)).IsSticky() {
 			return realpath.Result{}
 		}
 	}
 	return at
 }
 
-// keepPrograms keeps a PATH entry, and what its programs need beside it. The
-// symlinks in it open nothing.
-func (o *homeOpener) keepPrograms(dir string) {
-	if !slices.Contains(programDirs, path.Base(dir)) {
-		return
+// holdsUsersLinks reports a directory whose symlinks are the user's, or a dotfile or version
+// manager's. Any directory may have been a workspace, but not a home or one above it, and a dot
+// directory only if it was named or is a work tree. sbx's caches are every run's to write.
+func (o *homeOpener) holdsUsersLinks(dir string) bool {
+	if o.m.holdsHome(dir) {
+		return true
 	}
-	at := o.follow(dir)
-	if !at.IsDir() || !policy.WithinAny(at.Path, o.m.homes) {
-		return
-	}
-	prefix := path.Dir(at.Path)
-	// These hold much else, and a marker in the workspace would be the command's word.
-	if !o.m.holdsHome(prefix) && prefix != o.m.inHome(".local") && !o.d.inWritable(at.Path) {
-		has := func(name string) bool { return o.follow(prefix + "/" + name).Exists() }
-		if slices.ContainsFunc(toolchainMarkers, func(pair [2]string) bool { return has(pair[0]) && has(pair[1]) }) {
-			o.keep(o.m.Follow(prefix))
-		}
-		for _, name := range besidePrograms {
-			o.keep(o.follow(prefix + "/" + name))
+	for _, home := range o.m.homes {
+		if strings.HasPrefix(dir, home+"/.") {
+			inCache := policy.Within(dir, o.m.Follow(o.m.Env.Own(hostenv.Cache)).Path)
+			// ~/.config itself is often the repository of dotfiles.
+			return !inCache && (dir == home+"/.config" || dir == home+"/.config/git" || o.m.workTreeOf(dir, home) == "")
 		}
 	}
-	o.keep(at)
+	return false
+}
+
+// workTreeOf returns the top of the nearest work tree that holds dir and lies beneath above, or "".
+func (m *machine) workTreeOf(dir, above string) string {
+	for ; dir != above && policy.Within(dir, above); dir = path.Dir(dir) {
+		if slices.ContainsFunc(workTreeMarkers, func(name string) bool { return m.Lstat(dir + "/" + name).Exists() }) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// keepListed hands keep each path of the lists that dir has. With inHome, the
+// variables count too, and so do those that move a part of the home.
+func (o *homeOpener) keepListed(lists []homeList, dir string, inHome bool, keep func(realpath.Result)) {
+	moved := inHome && slices.ContainsFunc([]hostenv.Location{hostenv.Config, hostenv.Data, hostenv.Cache}, func(base hostenv.Location) bool {
+		value := o.m.Env.Get(base.Variable)
+		return value != "" && value != dir+"/"+base.InHome
+	})
+	for _, list := range lists {
+		for name := range strings.FieldsSeq(list.paths) {
+			switch {
+			case name[0] == '$' && inHome:
+				keep(o.follow(o.m.Env.Get(name[1:])))
+			case name[0] != '$' && !o.m.lacks(dir, name):
+				keep(o.follow(dir + "/" + name))
+			}
+			if moved && name[0] == '.' {
+				keep(o.follow(o.m.Env.InHome("", name)))
+			}
+		}
+	}
+}
+
+// keepProject keeps the workspace, the work tree that it is a part of, and what tools look for above that.
+func (o *homeOpener) keepProject() {
+	tree := o.d.Workspace
+	for _, home := range o.closed {
+		// A submodule's repository lies in the tree above its own.
+		for top := o.m.workTreeOf(tree, home); top != "" && !o.m.isPersonal(top); top = o.m.workTreeOf(path.Dir(top), home) {
+			tree = top
+			o.keepMainRepository(top)
+			if !o.m.Lstat(top + "/.git").IsFile() {
+				break
+			}
+		}
+	}
+	o.keep(o.m.Follow(tree))
+	if !policy.WithinAny(tree, o.closed) {
+		// A worktree elsewhere can belong to a repository in the home.
+		if top := o.m.workTreeOf(tree, "/"); top != "" {
+			o.keepMainRepository(top)
+		}
+	}
+	dirs := slices.Clone(o.closed)
+	for dir := path.Dir(tree); o.isClosed(dir); dir = path.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range dirs {
+		o.keepListed(openAbove, dir, false, o.keep)
+		o.keepListed(openAboveIfPlain, dir, false, o.keepIfPlain)
+	}
+}
+
+// keepOwnFiles keeps sbx's cache for this workspace, and what an sbx inside needs to find its settings.
+func (o *homeOpener) keepOwnFiles() {
+	if o.m.Self != "" {
+		o.keep(o.m.Follow(o.m.Self))
+		o.keep(o.follow(ServerBeside(o.m.Self)))
+	}
+	for _, p := range []string{o.d.PersistentCache, o.m.Env.Own(hostenv.Config, "config.toml"), o.m.Env.Own(hostenv.State, "trust")} {
+		// No run can write the directories that hold these.
+		if p != "" {
+			o.keep(o.m.Follow(p))
+		}
+	}
+}
+
+func (o *homeOpener) keepToolchains() {
+	for _, home := range o.closed {
+		// The account's home counts too: PATH often leads there while $HOME is a stand-in.
+		o.keepListed(openInHome, home, home == o.closed[0], o.keep)
+		o.keepListed(openIfPlain, home, home == o.closed[0], o.keepIfPlain)
+		if o.m.OS == "darwin" {
+			o.keepListed(openInMacHome, home, false, o.keep)
+			for _, name := range openInMacSupport {
+				o.keep(o.follow(home + "/Library/Application Support/" + name))
+			}
+		}
+	}
+	if o.m.Toolchains != nil {
+		for _, p := range o.m.Toolchains(o.d.Resolved, o.m.Host) {
+			if rest, ok := strings.CutPrefix(p, o.closed[0]+"/"); !ok || !o.m.lacks(o.closed[0], rest) {
+				o.keep(o.follow(p))
+			}
+		}
+	}
+	for dir := range strings.SplitSeq(o.m.Env.Get("PATH"), ":") {
+		o.keepPrograms(dir)
+	}
 }
 
 // keepGitSettings keeps the files that the user's git settings name: git stops at an include that it cannot read.
@@ -138,8 +261,9 @@ func (o *homeOpener) keepGitSettings(file string, depth int) {
 		switch {
 		case s.IsInclude():
 			o.keepGitSettings(hostenv.Absolute(s.Value, path.Dir(file), o.m.home), depth+1)
-		case slices.Contains([]string{"core.excludesfile", "core.attributesfile", "commit.template"}, s.Section+"."+s.Key):
-			if named := o.follow(hostenv.Absolute(s.Value, path.Dir(file), o.m.home)); named.IsFile() {
+		case slices.Contains(gitNamedPaths, s.Section+"."+s.Key):
+			// A relative directory is one in each repository.
+			if named := o.follow(hostenv.Absolute(s.Value, path.Dir(file), o.m.home)); named.IsFile() || path.IsAbs(hostenv.ExpandHome(s.Value, o.m.home)) {
 				o.keep(named)
 			}
 		}
@@ -148,14 +272,14 @@ func (o *homeOpener) keepGitSettings(file string, depth int) {
 
 // keepMainRepository keeps the repository of a linked worktree. A command could
 // have written the worktree's pointer, but not the one that points back.
-func (o *homeOpener) keepMainRepository() {
-	target, _ := o.git.pointer(o.d.Workspace+"/.git", "gitdir: ") // likewise
-	own := o.follow(hostenv.Absolute(target, o.d.Workspace, ""))
+func (o *homeOpener) keepMainRepository(tree string) {
+	target, _ := o.git.pointer(tree+"/.git", "gitdir: ") // what cannot be read opens nothing
+	own := o.follow(hostenv.Absolute(target, tree, ""))
 	if target == "" || path.Base(path.Dir(own.Path)) != "worktrees" {
 		return
 	}
 	common := o.m.Follow(path.Dir(path.Dir(own.Path)))
-	if back, _ := o.git.pointer(own.Path+"/gitdir", ""); back != "" && o.m.Follow(hostenv.Absolute(back, own.Path, "")).Path == o.d.Workspace+"/.git" {
+	if back, _ := o.git.pointer(own.Path+"/gitdir", ""); back != "" && o.m.Follow(hostenv.Absolute(back, own.Path, "")).Path == tree+"/.git" {
 		o.keep(common)
 	}
 }

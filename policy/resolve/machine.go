@@ -25,6 +25,9 @@ type machine struct {
 	// homes are real paths, and home is the first of them, or "".
 	homes []string
 	home  string
+	// listings are by directory, and crowded by home and name. See listing.go.
+	listings map[string]listing
+	crowded  map[[2]string]string
 }
 
 const otherWorkspace = "name a project's folder with --workspace, or use --policy read-only"

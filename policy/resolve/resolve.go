@@ -39,7 +39,7 @@ func Check(p policy.Policy, h Host) error {
 
 // Resolve binds a confining policy to this machine.
 func Resolve(p policy.Policy, h Host) (*policy.Resolved, error) {
-	const usualPaths = 200
+	const usualPaths = 100
 	m, err := inspect(p, h, usualPaths)
 	if err != nil {
 		return nil, err
@@ -62,6 +62,7 @@ func Resolve(p policy.Policy, h Host) (*policy.Resolved, error) {
 		addBookkeeping,
 		protectDefaults,
 		hideHome,
+		hideMissing,
 		checkRoots,
 		addDevices,
 		addMountAliases,

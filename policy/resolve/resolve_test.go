@@ -17,7 +17,8 @@ func TestFileRules(t *testing.T) {
 		policy     policy.Policy
 		want       string
 	}{
-		"defaults": {want: `+write ws/a/b +read home/notes -write home/notes -write other -chmod home
+		"a closed home": {want: "+write ws/a/b -read home/notes -write home/notes +read other"},
+		"defaults": {policy: policy.Policy{OpenHome: true}, want: `+write ws/a/b +read home/notes -write home/notes -write other -chmod home
 			-read home/.ssh/id -read home/.SSH/id -read home/.ſsh/id +read home/.sshx
 			+read ws/.git/config -create ws/.git -mkdir ws/.GIT -create ws/.mcp.json -write ws/.claude/a +write ws/.gitignore +mkdir ws/new/.git
 			-remove ws -move ws +chmod ws +write scratch/a -chmod scratch`},
@@ -100,7 +101,7 @@ func TestRulesBySystem(t *testing.T) {
 	} {
 		m := policytest.NewMachine(t)
 		m.Host.OS, m.Host.Self = system, m.Root+"/ws/bin/sbx"
-		m.Expect(m.Resolve(policy.Policy{}), want+" -write ws/bin/sbx +write ws/bin/other")
+		m.Expect(m.Resolve(policy.Policy{OpenHome: true}), want+" -write ws/bin/sbx +write ws/bin/other")
 	}
 }
 

@@ -125,18 +125,14 @@ func (s *Setup) Env(env hostenv.Env) hostenv.Env {
 	return env.With(entries...)
 }
 
-// Installed proposes the paths in which the user keeps toolchains, for resolve.Host.
+// Installed proposes the paths in which the user keeps downloads, for resolve.Host.
 func Installed(r *policy.Resolved, h resolve.Host) (paths []string) {
 	pl := newPlanner(r, h)
 	for i := range toolchains {
 		tool := &toolchains[i]
 		for name := range strings.FieldsSeq(tool.installed) {
-			if variable, ok := strings.CutPrefix(name, "$"); ok {
-				paths = append(paths, pl.env.Get(variable))
-			} else if rest, ok := strings.CutPrefix(name, "./"); !ok {
-				paths = append(paths, pl.inHome(name))
-			} else if dir := pl.userDirName(tool); dir != "" {
-				paths = append(paths, dir+"/"+rest)
+			if dir := pl.userDirName(tool); dir != "" {
+				paths = append(paths, dir+"/"+strings.TrimPrefix(name, "./"))
 			}
 		}
 	}

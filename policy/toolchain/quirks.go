@@ -162,7 +162,7 @@ func adjustYarn(t *toolSetup) {
 		return at.IsFile() && !t.policy.MayRead(at.Path)
 	}
 	hasYarn := func(dir string) bool { return path.IsAbs(dir) && t.Lstat(dir+"/yarn").Exists() }
-	closedHomeHidesOne := t.policy.Policy.HideHome && hidden(".yarnrc")
+	closedHomeHidesOne := t.policy.Policy.ClosesHome() && hidden(".yarnrc")
 	if !hidden(".npmrc") && !hidden(".yarnrc.yml") && !closedHomeHidesOne {
 		return
 	}

@@ -28,16 +28,15 @@ type toolchain struct {
 	changes []string
 	// adjust does what the fields above cannot say.
 	adjust func(*toolSetup)
-	// installed lists what --hide-home leaves readable: paths in the home
-	// directory, paths in the user's directory (./), and variables that name one ($).
+	// installed lists what stays readable of the user's directory (./) in a closed
+	// home. Package resolve has the table of all else.
 	installed string
 }
 
 var toolchains = []toolchain{
 	{why: "most tools that have no variable of their own", dir: "xdg", variable: "XDG_CACHE_HOME"},
 
-	{why: "Go's compiled packages and test results", dir: "go-build", variable: "GOCACHE",
-		installed: "$GOROOT sdk .gvm .goenv .config/go/env"},
+	{why: "Go's compiled packages and test results", dir: "go-build", variable: "GOCACHE"},
 	{why: "Go keeps the checksum database's state and installed programs here, whatever GOMODCACHE says",
 		dir: "go", variable: "GOPATH", locate: goPath, used: "go/pkg/mod/cache",
 		link: []string{"bin/*", "src"}, changes: []string{"bin"}, installed: "./bin"},
@@ -49,17 +48,17 @@ var toolchains = []toolchain{
 	{why: "cargo's crates", dir: "cargo", variable: "CARGO_HOME", usual: ".cargo", used: "cargo/.package-cache",
 		link: []string{"bin/*", "git/db/*", "git/checkouts/*/*"},
 		lock: "Cargo.lock", locked: shareCrates, changes: []string{"bin", ".global-cache"}, adjust: adjustCargo,
-		installed: "./bin ./registry ./git ./config ./config.toml ./env $RUSTUP_HOME .rustup"},
+		installed: "./bin ./registry ./git ./config ./config.toml ./env"},
 
 	{why: "npm's downloads and logs", dir: "npm", variable: "npm_config_cache", synonym: "NPM_CONFIG_CACHE", usual: ".npm",
 		lock: "package-lock.json", locked: shareNpmPackages, changes: []string{"_cacache/tmp"},
-		installed: "./_cacache $NVM_DIR $VOLTA_HOME .nvm .volta .fnm .local/share/fnm .nodenv .bun/bin .deno/bin"},
+		installed: "./_cacache"},
 	{why: "pnpm would put a store into the workspace", dir: "pnpm", variable: "PNPM_HOME", usual: ".local/share/pnpm", macUsual: "Library/pnpm",
 		lock: "pnpm-lock.yaml", locked: sharePnpmPackages, adjust: adjustPnpm,
 		installed: "./"},
 	{why: "Yarn 1's downloads; its variable would also move the cache that later Yarns keep in the project",
 		dir: "xdg/yarn", synonym: "YARN_CACHE_FOLDER", usual: ".cache/yarn",
-		lock: "yarn.lock", locked: shareYarnPackages, changes: []string{"v6"}, adjust: adjustYarn, installed: "./ .yarn/bin .config/yarn/global"},
+		lock: "yarn.lock", locked: shareYarnPackages, changes: []string{"v6"}, adjust: adjustYarn, installed: "./"},
 	{why: "the downloads of Yarn 2 and later", dir: "yarn", variable: "YARN_GLOBAL_FOLDER", usual: ".yarn/berry", used: "yarn/cache",
 		lock: "yarn.lock", locked: shareYarnPackages, changes: []string{"cache"}, installed: "./"},
 	{why: "the package managers that Corepack has fetched", dir: "corepack", variable: "COREPACK_HOME", usual: ".cache/node/corepack",
@@ -74,24 +73,17 @@ var toolchains = []toolchain{
 	{why: "Cypress's application", dir: "xdg/Cypress", synonym: "CYPRESS_CACHE_FOLDER", usual: ".cache/Cypress",
 		link: []string{"*/Cypress"}, installed: "./"},
 
-	{why: "pip's downloads and wheels", dir: "pip", variable: "PIP_CACHE_DIR",
-		installed: "$PYENV_ROOT $VIRTUAL_ENV $CONDA_PREFIX .pyenv .python-version .local/lib .local/pipx/venvs .local/pipx/shared .local/share/pipx"},
-	{why: "uv stops at a cache that it cannot write", dir: "uv", variable: "UV_CACHE_DIR",
-		installed: ".local/share/uv/python .local/share/uv/tools"},
+	{why: "pip's downloads and wheels", dir: "pip", variable: "PIP_CACHE_DIR"},
+	{why: "uv stops at a cache that it cannot write", dir: "uv", variable: "UV_CACHE_DIR"},
 
 	{why: "Maven's artifacts", dir: "maven/.m2", variable: "MAVEN_USER_HOME", usual: ".m2",
 		link: []string{"toolchains.xml", "wrapper/dists/*/*"}, changes: []string{"wrapper/dists"}, adjust: adjustMaven,
-		installed: "./repository ./wrapper ./toolchains.xml $JAVA_HOME $MAVEN_HOME $M2_HOME .mavenrc .sdkman .jdks .jenv"},
+		installed: "./repository ./wrapper ./toolchains.xml"},
 	{why: "Gradle's caches, locks and daemons", dir: "gradle", variable: "GRADLE_USER_HOME", usual: ".gradle",
 		link:    []string{"init.gradle", "init.gradle.kts", "init.d", "jdks/*", "wrapper/dists/*/*/*"},
 		changes: []string{"jdks", "wrapper/dists"}, adjust: adjustGradle,
-		installed: "./caches/modules-2 ./wrapper ./jdks $GRADLE_HOME"},
+		installed: "./caches/modules-2 ./wrapper ./jdks"},
 
 	{why: "ccache's objects", dir: "ccache", variable: "CCACHE_DIR"},
 	{why: "clang's compiled modules", dir: "clang", variable: "CLANG_MODULE_CACHE_PATH"},
-
-	{why: "version managers, which need no cache", installed: ".rbenv .rvm .rubies .asdf/bin .asdf/lib .asdf/libexec .asdf/installs .asdf/plugins " +
-		".tool-versions .local/share/mise .linuxbrew .ghcup .opam .dotnet/sdk .dotnet/shared .dotnet/host .dotnet/dotnet"},
-	{why: "settings that hold no secret", installed: ".gitconfig .gitignore .gitignore_global .gitattributes .config/git " +
-		".editorconfig .inputrc .terminfo .config/fontconfig .fonts .local/share/fonts"},
 }

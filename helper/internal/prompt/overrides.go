@@ -120,7 +120,10 @@ func (a *Overrides) isOwn(q policy.Request) bool {
 // secret, move a rule's path, or reach the kernel or a device.
 func (a *Overrides) isClosed(q policy.Request) bool {
 	movesRule := q.Op == policy.Move && a.wide.DeniesBeneath(q.Path)
-	return !a.r.MayRead(q.Path) || movesRule || policy.IsKernelPath(q.Path) || policy.IsDevicePath(q.Path)
+	// An approval opens a part of the closed home as --write would.
+	read := a.r.Decide(policy.Request{Op: policy.Read, Path: q.Path})
+	isSecret := !read.Allowed && read.Why.Cause != policy.ClosedHome
+	return isSecret || movesRule || policy.IsKernelPath(q.Path) || policy.IsDevicePath(q.Path)
 }
 
 // guardedName returns the innermost part of p that --write on its directory would

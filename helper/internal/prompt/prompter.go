@@ -66,6 +66,9 @@ func (a *Prompter) Approves(ctx context.Context, q policy.Request, d policy.Deci
 	if ctx.Err() != nil {
 		return false
 	}
+	if q.Op == policy.Read && d.Why.Cause == policy.ClosedHome {
+		return a.wasOpened(q.Path)
+	}
 	override, ok := a.overrides().For(q, d)
 	if !ok {
 		return false
@@ -101,6 +104,19 @@ func (a *Prompter) Approves(ctx context.Context, q policy.Request, d policy.Deci
 		a.mu.Lock()
 	}
 	return false
+}
+
+// wasOpened reports a path that a person has let the command write, and so read back.
+func (a *Prompter) wasOpened(p string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	byAct := func(begun *act) bool {
+		return p == begun.first.Path || begun.made && policy.Within(p, begun.first.Path)
+	}
+	return slices.ContainsFunc(a.acts, byAct) || slices.ContainsFunc(a.answers, func(r *answer) bool {
+		inScope := policy.Within(p, r.Scope) || r.shallow && path.Dir(p) == path.Dir(r.Scope) && path.Base(p)[0] != '.'
+		return r.approved && r.Writes() && inScope
+	})
 }
 
 // ask is called with the lock held, and lets go of it while the question is open.
