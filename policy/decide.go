@@ -16,6 +16,8 @@ type Resolved struct {
 	// GitHashes has the length of a hash in each git directory whose index is
 	// checked, by case-folded path.
 	GitHashes map[string]int
+	// NoSettingsGuard is set on a system with no broker, which alone can guard settings at depth.
+	NoSettingsGuard bool
 	// Sockets are the unix sockets that the policy names.
 	Sockets []string
 	// Scratch is a directory that ends with the run, and Cache one that outlives
@@ -63,7 +65,7 @@ func (r *Resolved) Decide(q Request) Decision {
 	case q.Op == ConnectUnix:
 		return r.decideSocket(q.Path)
 	}
-	return r.decideFile(q)
+	return r.guardSettings(q, r.decideFile(q))
 }
 
 // CacheDir is where the toolchains keep their caches in this run.

@@ -76,6 +76,7 @@ const (
 	KernelDir
 	OwnFile
 	AgentSettings
+	EditorSettings
 	Repository
 	NewRepository
 	GitSettings
@@ -162,6 +163,7 @@ var causes = [causeCount]struct {
 	KernelDir:       {words: "the kernel's folders are read-only"},
 	OwnFile:         {words: "sbx's own files are read-only"},
 	AgentSettings:   {words: "agents' settings are read-only"},
+	EditorSettings:  {words: "editors' settings are read-only"},
 	Repository:      {words: "repositories are read-only"},
 	NewRepository:   {words: "git would run a new repository's settings, once the index names it"},
 	GitSettings:     {words: "git's settings and hooks stay read-only"},

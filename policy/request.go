@@ -90,8 +90,10 @@ type Request struct {
 	OnHost bool
 	// Exclusive is set if the act fails where Path exists, as mkdir(2) does.
 	Exclusive bool
-	Via       Via
-	Process   Process
+	// NewOwner is set if the path that Resolved.SettingsOwner names is absent, or was made by the run.
+	NewOwner bool
+	Via      Via
+	Process  Process
 	// Type holds the type bits of the file that is opened or that arrives, where they are known.
 	Type fs.FileMode
 	// From is the present path of a file that arrives at Path by a rename or a link.

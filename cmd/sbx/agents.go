@@ -76,6 +76,9 @@ func (in *invocation) standIn(program string, args []string) error {
 		return err
 	}
 	p := settings.Policy
+	if p.Confines() {
+		p.DenyWrite = append(p.DenyWrite, shell.DenyWrite...)
+	}
 	if p.Confines() && len(shell.Args) > 0 {
 		var tidy func()
 		p.Bookkeeping, tidy = agents.PrepareBookkeeping(shell.Args[len(shell.Args)-1])

@@ -88,6 +88,7 @@ func decideNewPath(r *policy.Resolved, file policy.Request) (q policy.Request, d
 	for _, q = range slices.Backward(steps) {
 		// What lies in a new entry of shared memory is the command's own.
 		q.Own = d.Why.Cause == policy.InSharedMemory || d.Why.Cause == policy.OwnObject
+		q.NewOwner = realpath.Lstat(r.SettingsOwner(q.Path)).Absent()
 		d = r.Decide(q)
 		// The name may be meant for a directory, which can go where a file would stand in a rule's way.
 		if cause := d.Why.Cause; q.Op == policy.Create && (cause == policy.LeadsToRule || cause == policy.TopOfGrant) {

@@ -1,7 +1,5 @@
 package resolve
 
-import "github.com/sbx/sbx/policy"
-
 // pathList is a set of hidden paths. what starts the sentence "... hidden".
 type pathList struct {
 	what  string
@@ -79,18 +77,6 @@ var hostKeys = pathList{"host keys are", []string{
 // neverHidden holds no secret, whatever points there: people link histories to
 // /dev/null, and Nix links settings into a store that everyone can read.
 var neverHidden = []string{"/dev", "/nix/store"}
-
-type protectedList struct {
-	cause policy.Cause
-	names []string
-}
-
-// protectedAtTop is relative to the workspace and to each granted directory.
-var protectedAtTop = []protectedList{
-	{policy.Repository, []string{".git"}},
-	{policy.OwnFile, []string{".sbx.toml"}},
-	{policy.AgentSettings, []string{".agents", ".claude", ".codex", ".cursor", ".gemini", ".vtcode", ".mcp.json"}},
-}
 
 // harmlessDevices hold nothing of anyone else's. /dev/tty is the opener's
 // own terminal, and /dev/ptmx makes a new one.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/hostenv"
@@ -102,14 +101,18 @@ func (s *gitScanner) scan(tree string, found origin) error {
 	if err != nil {
 		return err
 	}
-	s.repositories = append(s.repositories, repository{tree, gitDir.Path, common.Path, found, hashSize(settings)})
+	repo := repository{tree, gitDir.Path, common.Path, found, hashSize(settings)}
+	s.repositories = append(s.repositories, repo)
 	if err := s.protectHooks(common.Path + "/hooks"); err != nil {
 		return err
 	}
 	for _, config := range append(s.files.userConfigs(), common.Path+"/config", gitDir.Path+"/config.worktree") {
-		if err := s.protectConfig(config, tree, 0); err != nil {
+		if err := s.protectConfig(config, repo, 0); err != nil {
 			return err
 		}
+	}
+	if err := s.protectSettings("", gitconfig.FromEnvironment(s.m.Env), repo, 0); err != nil {
+		return err
 	}
 	if err := s.protectListedSubmodules(tree); err != nil {
 		return err
@@ -127,33 +130,14 @@ func hashSize(settings []gitconfig.Setting) int {
 }
 
 // protectConfig protects a config file, its includes whatever their condition,
-// and the hooks directory that any of them names.
-func (s *gitScanner) protectConfig(file, tree string, depth int) error {
+// and the hooks and programs that any of them names.
+func (s *gitScanner) protectConfig(file string, repo repository, depth int) error {
 	s.protectLinked(file)
 	settings, err := s.files.config(file)
 	if err != nil {
 		return err
 	}
-	for _, setting := range settings {
-		switch {
-		case setting.Value == "":
-		case setting.Section == "core" && setting.Key == "hookspath":
-			dir := s.protector.protectNamed(file, hostenv.Absolute(setting.Value, tree, s.m.home), policy.GitRunsIt).Path
-			// Husky's hooks are stubs that run the scripts one directory up.
-			if husky, ok := strings.CutSuffix(dir, "/.husky/_"); ok {
-				s.protector.protect(husky+"/.husky", policy.GitRunsIt)
-			}
-			err = s.protectHooks(dir)
-		case setting.IsInclude() && depth < maxIncludes:
-			included := hostenv.Absolute(setting.Value, path.Dir(file), s.m.home)
-			s.protector.protectNamed(file, included, policy.GitRunsIt)
-			err = s.protectConfig(included, tree, depth+1)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.protectSettings(file, settings, repo, depth)
 }
 
 // protectLinked protects p unless it is a plain part of a repository, which

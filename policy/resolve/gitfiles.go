@@ -25,6 +25,8 @@ type gitFiles struct {
 	writable func(string) bool
 	configs  map[string][]gitconfig.Setting
 	reads    int
+	// installed is what prefixes has found, once it has looked.
+	installed []string
 }
 
 func newGitFiles(m *machine, d *draft) *gitFiles {
@@ -33,7 +35,7 @@ func newGitFiles(m *machine, d *draft) *gitFiles {
 
 // userConfigs are the files that git reads in every repository. See git-config(1), FILES.
 func (g *gitFiles) userConfigs() []string {
-	configs := []string{"/etc/gitconfig"}
+	configs := append(g.systemConfigs(), "/etc/gitconfig")
 	if home := g.m.home; home != "" {
 		configs = append(configs, home+"/.gitconfig", home+"/.config/git/config")
 	}

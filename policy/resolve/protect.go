@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/autorun"
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
 )
@@ -38,6 +39,7 @@ func protectDefaults(m *machine, d *draft) error {
 	if d.Policy.Name() != policy.WorkspaceWrite || waived && !d.Policy.AllowGit {
 		return nil
 	}
+	d.NoSettingsGuard = m.OS != "linux"
 	p := &protector{m: m, d: d, paths: map[string]bool{}}
 	for _, link := range d.hiddenLinks {
 		p.add(link, policy.LeadsToHidden.Reason())
@@ -92,10 +94,7 @@ func namesFiles(glob string) bool {
 }
 
 // IsProtectedName reports a name that is protected at the top of a writable directory.
-func IsProtectedName(name string) bool {
-	name = policy.Fold(name)
-	return slices.ContainsFunc(protectedAtTop, func(list protectedList) bool { return slices.Contains(list.names, name) })
-}
+func IsProtectedName(name string) bool { return autorun.KindOf(policy.Fold(name)) != autorun.None }
 
 // protectTop protects what other tools run from a writable directory.
 func (p *protector) protectTop(top string, git *gitScanner) error {
@@ -103,16 +102,12 @@ func (p *protector) protectTop(top string, git *gitScanner) error {
 	if at.Err == nil && !at.IsDir() {
 		return nil
 	}
-	for _, list := range protectedAtTop {
-		for _, name := range list.names {
-			p.protect(top+"/"+name, list.cause)
-		}
-	}
-	if err := git.scanEnclosing(top); err != nil || at.Absent() {
+	entries, err := os.ReadDir(top)
+	if err != nil && !at.Absent() {
 		return err
 	}
-	entries, err := os.ReadDir(top)
-	if err != nil {
+	p.protectNames(at, top, entries)
+	if err := git.scanEnclosing(top); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -134,6 +129,25 @@ func (p *protector) protectTop(top string, git *gitScanner) error {
 		}
 	}
 	return nil
+}
+
+// protectNames protects, present or not, all that programs load from top, which lists entries.
+func (p *protector) protectNames(at realpath.Result, top string, entries []fs.DirEntry) {
+	// Only a symlink leads elsewhere, so the listing spares a call for each name.
+	var links []string
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			links = append(links, policy.Fold(entry.Name()))
+		}
+	}
+	for kind, entry := range autorun.Entries() {
+		name, cause := strings.TrimSuffix(top, "/")+"/"+entry.Name, policy.ProtectedFor(kind)
+		if len(at.Links) > 0 || slices.Contains(links, entry.Name) {
+			p.protect(name, cause)
+		} else {
+			p.add(name, cause.Reason())
+		}
+	}
 }
 
 // protect protects where name leads, and each symlink on the way.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -80,6 +81,7 @@ func New(cfg Config) (*Broker, error) {
 	b.pathMu.umask = unknownUmask
 	b.grants.policy, b.grants.floor = cfg.Policy, cfg.Floor
 	own := &sandbox{policy: cfg.Policy, monitor: cfg.Monitor, streams: standardStreams(), proxyPort: cfg.ProxyPort}
+	own.births.start = time.Now()
 	b.layers.root, b.layers.tree = &layer{sandboxes: []*sandbox{own}}, cfg.Tree
 	var err error
 	if b.proc, err = caller.OpenProc(); err != nil {

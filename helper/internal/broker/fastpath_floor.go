@@ -90,7 +90,7 @@ func (h *fileHandler) floorSuffices(dirfd int, path string, follows bool) bool {
 	if h.journal.Wants(full) {
 		return false // it has to hear of the change first, on a pinned directory
 	}
-	if !h.floor.Writes(dir) && !h.grants.covers(dir) {
+	if !h.floor.Writes(dir) && !h.grants.allow(full) {
 		return false
 	}
 	// The kernel's own part of the path has no symlink. If something is
@@ -107,9 +107,15 @@ func (h *fileHandler) floorSuffices(dirfd int, path string, follows bool) bool {
 	return err == unix.ENOENT || err == nil && kind(&st) != unix.S_IFLNK
 }
 
-// floorWrites reports whether the floor lets the command write the file at a real path.
+// floorWrites reports whether writing the file at a real path can be left to the floor.
 func (h *fileHandler) floorWrites(path string) bool {
-	return h.floor.Writes(path) || h.grants.covers(path[:max(strings.LastIndexByte(path, '/'), 0)])
+	return h.floor.Writes(path) || h.grants.allow(path)
+}
+
+// allow reports whether a change at path can be left to a granted directory. One
+// may hold settings, which the floor knows nothing of and the policy guards by name.
+func (g *grants) allow(path string) bool {
+	return g.covers(path[:max(strings.LastIndexByte(path, '/'), 0)]) && g.policy.SettingsOwner(path) == ""
 }
 
 // covers reports whether dir is a granted directory, or lies in one.

@@ -78,6 +78,7 @@ func (h *fileHandler) mkdirFromPregranted(p place, mode uint32) bool {
 		return false
 	}
 	h.recordCreate(p, path)
+	h.judge.layer.innermost().births.adopt(s.fd)
 	return unix.Fchmod(s.fd, mode) == nil && unix.UtimesNanoAt(s.fd, "", nil, unix.AT_EMPTY_PATH) == nil &&
 		unix.Renameat2(unix.AT_FDCWD, s.path, p.dir, p.name, unix.RENAME_NOREPLACE) == nil
 }

@@ -63,6 +63,7 @@ func isGone(dir int) bool {
 }
 
 func (h *fileHandler) mkdir(n name, mode uint32) error {
+	h.judge.layer.innermost().births.awaitTick()
 	p, err := h.placeUnlessFloor(n, false)
 	if err != nil || h.mkdirFromPregranted(p, mode) {
 		return err

@@ -78,7 +78,7 @@ func (j *judge) ask(q policy.Request, owns func(*sandbox) bool) (d policy.Decisi
 	for _, s := range slices.Backward(j.layer.sandboxes) {
 		asked := q
 		asked.Own = q.Own || (owns != nil && owns(s))
-		if d = s.policy.Decide(asked); !d.Allowed && !slices.Contains(j.approved, approval{q, s}) {
+		if d = s.decide(asked); !d.Allowed && !slices.Contains(j.approved, approval{q, s}) {
 			return d, s
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -172,7 +173,7 @@ func (h *nestHandler) join(addr, size uint64) (int, error) {
 	if h.inners.byToken == nil {
 		h.inners.byToken = map[uint64]*sandbox{}
 	}
-	h.inners.byToken[j.Token] = &sandbox{policy: r, monitor: in, streams: j.Streams, proxyPort: j.ProxyPort, inner: in}
+	h.inners.byToken[j.Token] = &sandbox{policy: r, monitor: in, streams: j.Streams, proxyPort: j.ProxyPort, births: births{start: time.Now()}, inner: in}
 	h.inners.mu.Unlock()
 	return h.caller.AddFD(pair[1], true)
 }

@@ -38,6 +38,7 @@ type sandbox struct {
 	streams   []landlock.Stream
 	proxyPort uint16
 	memory    sharedMemory
+	births    births
 	// inner is set if this is the sandbox of an inner sbx.
 	inner *inner
 }

@@ -3,15 +3,17 @@
 // An agent that has hooks calls [Hook], which rewrites each command so that it
 // starts with sbx run. Any other is given a stand-in: a link to sbx with a
 // shell's name, whose arguments [StandIn] turns into a command. [Setup] makes
-// the links and the agent's settings.
+// the links and the agent's settings. The recipes are in package autorun.
 //
 // The package only works out what to run. It confines nothing itself.
 package agents
 
 import (
 	"os"
+	"slices"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/autorun"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
 )
@@ -21,6 +23,9 @@ type Pin struct {
 	Workspace, Profile string
 	// Load returns the policy that the settings give for a workspace and a profile.
 	Load func(workspace, profile string) (policy.Policy, error)
+
+	// confines is known once the pin is resolved.
+	confines bool
 }
 
 // resolve makes the workspace absolute, checks the settings, and returns the pin as flags.
@@ -35,7 +40,7 @@ func (pin *Pin) resolve() (flags []string, err error) {
 		flags = append(flags, "--profile="+pin.Profile)
 	}
 	p, err := pin.Load(pin.Workspace, pin.Profile)
-	if err == nil && pin.Workspace != "" && p.Confines() {
+	if pin.confines = p.Confines(); err == nil && pin.Workspace != "" && pin.confines {
 		err = resolve.Check(p, resolve.Host{Workspace: pin.Workspace, Env: os.Environ()})
 	}
 	return flags, err
@@ -43,16 +48,13 @@ func (pin *Pin) resolve() (flags []string, err error) {
 
 // Names returns the agents that [Setup] knows.
 func Names() (names []string) {
-	for _, r := range recipes {
-		names = append(names, r.agent)
+	for _, agent := range autorun.Agents() {
+		names = append(names, agent.Name)
 	}
 	return names
 }
 
 // HookNames returns the agents that [Hook] knows.
-func HookNames() (names []string) {
-	for _, d := range dialects {
-		names = append(names, d.agent)
-	}
-	return names
+func HookNames() []string {
+	return slices.DeleteFunc(Names(), func(agent string) bool { return autorun.RecipeFor(agent).Hook == nil })
 }

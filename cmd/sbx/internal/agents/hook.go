@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sbx/sbx/policy/autorun"
 	"github.com/sbx/sbx/policy/shelltext"
 )
 
@@ -25,72 +26,80 @@ const (
 
 type object = map[string]any
 
-// dialect is how one agent talks to a hook.
-type dialect struct {
-	agent, event, tool string
-	// project is the variable that holds the directory in which the agent was started.
-	project string
-	reply   func(input object) object
-}
-
-var dialects = []dialect{
-	// With no decision, the agent's own permission rules still apply.
-	{"claude", "PreToolUse", "Bash", "CLAUDE_PROJECT_DIR", func(input object) object {
-		return object{"hookSpecificOutput": object{"hookEventName": "PreToolUse", "updatedInput": input}}
-	}},
-	// Codex takes a new input only with "allow".
-	{"codex", "PreToolUse", "Bash", "", func(input object) object {
-		return object{"hookSpecificOutput": object{"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": input}}
-	}},
-	{"gemini", "BeforeTool", "run_shell_command", "GEMINI_PROJECT_DIR", func(input object) object {
-		return object{"hookSpecificOutput": object{"hookEventName": "BeforeTool", "tool_input": input}}
-	}},
-	{"crush", "PreToolUse", "bash", "CRUSH_PROJECT_DIR", func(input object) object { return object{"updated_input": input} }},
-}
-
-func dialectOf(agent string) (dialect, error) {
-	if i := slices.IndexFunc(dialects, func(d dialect) bool { return d.agent == agent }); i >= 0 {
-		return dialects[i], nil
+// hookOf returns how an agent talks to a hook.
+func hookOf(agent string) (*autorun.Hook, error) {
+	if r := autorun.RecipeFor(agent); r != nil && r.Hook != nil {
+		return r.Hook, nil
 	}
-	return dialect{}, fmt.Errorf("no hook for %.40q: name claude, codex, gemini or crush", agent)
+	return nil, fmt.Errorf("no hook for %.40q: name %s", agent, oneOf(HookNames()))
 }
 
-// mayRunShell is false for a tool that no agent's shell goes by. A call that
+func oneOf(names []string) string {
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
+}
+
+// replyTo has an agent go on with another input.
+func replyTo(agent string, hook *autorun.Hook, input object) object {
+	output := object{"hookEventName": hook.Event}
+	switch agent {
+	case "crush":
+		return object{"updated_input": input}
+	case "gemini":
+		output["tool_input"] = input
+	case "codex": // it takes a new input only with "allow"
+		output["permissionDecision"], output["updatedInput"] = "allow", input
+	default: // with no decision, the agent's own permission rules still apply
+		output["updatedInput"] = input
+	}
+	return object{"hookSpecificOutput": output}
+}
+
+// mayRunCommand is false for a tool that runs none in any agent. A call that
 // names another agent's shell, or no tool, must be refused and not passed.
-func (d dialect) mayRunShell(tool string) bool {
-	anothersShell := slices.ContainsFunc(dialects, func(other dialect) bool { return other.tool == tool })
-	return tool == "" || strings.EqualFold(tool, d.tool) || anothersShell
+func mayRunCommand(name string) bool {
+	isNamed := func(tool autorun.Tool) bool { return strings.EqualFold(tool.Name, name) }
+	return name == "" || slices.ContainsFunc(HookNames(), func(agent string) bool {
+		return slices.ContainsFunc(autorun.RecipeFor(agent).Hook.Tools, isNamed)
+	})
 }
 
 // Hook reads one tool call of an agent, and returns the reply that moves its
 // command into the sandbox. The reply is nil for a tool that runs no shell.
 // After an error, the caller must exit with [ExitBlock].
 func Hook(agent string, pin Pin, call io.Reader) (reply map[string]any, err error) {
-	d, err := dialectOf(agent)
+	hook, err := hookOf(agent)
 	if err != nil {
 		return nil, err
 	}
 	message, err := readMessage(call)
 	if err != nil {
-		return nil, fmt.Errorf("read the tool call: %w: run sbx hook as the agent's %s hook", err, d.event)
+		return nil, fmt.Errorf("read the tool call: %w: run sbx hook as the agent's %s hook", err, hook.Event)
 	}
-	tool, _ := message["tool_name"].(string)
+	name, _ := message["tool_name"].(string)
+	var tool autorun.Tool
+	if i := slices.IndexFunc(hook.Tools, func(tool autorun.Tool) bool { return tool.Name == name }); i >= 0 {
+		tool = hook.Tools[i]
+	}
 	input, _ := message["tool_input"].(object)
 	text, isText := input["command"].(string)
-	switch {
-	case !d.mayRunShell(tool):
+	runsNothing := tool.Otherwise != "" && input[tool.Otherwise] != nil && input["command"] == nil
+	switch shell := hook.Tools[0].Name; {
+	case !mayRunCommand(name), runsNothing:
 		return nil, nil
-	case tool != d.tool || !isText:
-		return nil, fmt.Errorf("this is no call of %s with a command as text: check that the hook names the right agent", d.tool)
+	case tool.Refused:
+		return nil, fmt.Errorf("the commands of %s cannot be confined by a hook: use %s", name, shell)
+	case tool.Name == "" || !isText:
+		return nil, fmt.Errorf("this is no call of %s with a command as text: check that the hook names the right agent", shell)
 	case strings.ContainsRune(text, 0):
 		return nil, errors.New("the command holds a NUL byte, which no shell can be given: write it as an escape")
 	}
 	cwd, _ := message["cwd"].(string)
-	pin.Workspace = cmp.Or(pin.Workspace, os.Getenv(d.project), cwd, ".")
+	pin.Workspace = cmp.Or(pin.Workspace, os.Getenv(hook.Project), cwd, ".")
 	if input["command"], err = wrap(agent, pin, text); err != nil {
 		return nil, err
 	}
-	return d.reply(input), nil
+	return replyTo(agent, hook, input), nil
 }
 
 func readMessage(r io.Reader) (message object, err error) {
@@ -114,6 +123,9 @@ func wrap(agent string, pin Pin, text string) (string, error) {
 	}
 	if err := cmp.Or(selfErr, pinErr, shellErr); err != nil {
 		return "", err
+	}
+	if pin.confines && loadsEnvFile(autorun.RecipeFor(agent)) {
+		flags = append(flags, "--deny-write="+autorun.EnvFile)
 	}
 	line := shelltext.Join(slices.Concat([]string{self, "run"}, flags, []string{"--", shell, "-c", "--", text}))
 	if len(line) > maxCommand {

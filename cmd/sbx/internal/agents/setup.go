@@ -8,25 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/sbx/sbx/policy/autorun"
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/shelltext"
 )
-
-// recipe says how sbx gets in front of an agent: by a variable that names a
-// link, or else by its hook. where tells the user what to do with the result.
-type recipe struct{ agent, variable, link, where string }
-
-var recipes = []recipe{
-	{"claude", "CLAUDE_CODE_SHELL_PREFIX", PrefixName, "merge this into .claude/settings.local.json in the project"},
-	{"codex", "", "", "merge this into ~/.codex/hooks.json, trust it with /hooks (Codex skips it until then), and run codex -s danger-full-access"},
-	{"gemini", "", "", "merge this into ~/.gemini/settings.json"},
-	{"crush", "", "", "merge this into ~/.config/crush/crush.json"},
-	{"opencode", "SHELL", "sbx-bash", "start opencode like this, with no shell in its own settings"},
-	{"aider", "SHELL", "sbx-bash", "start aider like this, on a terminal"},
-	{"goose", "GOOSE_SHELL", "sbx-bash", "start goose like this"},
-}
 
 // Instructions are what a user needs to put sbx in front of an agent.
 type Instructions struct {
@@ -40,12 +28,11 @@ type Instructions struct {
 // Setup makes the stand-in links in dir, or in sbx's state directory if dir is "".
 // It leaves the agent's own files alone.
 func Setup(agent, dir string, pin Pin) (Instructions, error) {
-	i := slices.IndexFunc(recipes, func(r recipe) bool { return r.agent == agent })
-	if i < 0 {
-		return Instructions{}, fmt.Errorf("no recipe for %.40q: name claude, codex, gemini, crush, opencode, aider or goose", agent)
+	r := autorun.RecipeFor(agent)
+	if r == nil {
+		return Instructions{}, fmt.Errorf("no recipe for %.40q: name %s", agent, oneOf(Names()))
 	}
-	r := recipes[i]
-	if r.link != "" {
+	if r.Link != "" {
 		pin.Workspace = cmp.Or(pin.Workspace, ".") // a shell has no other way to know it
 	}
 	self, selfErr := os.Executable()
@@ -57,16 +44,16 @@ func Setup(agent, dir string, pin Pin) (Instructions, error) {
 	if err != nil {
 		return Instructions{}, err
 	}
-	result := Instructions{Note: "the links are in " + dir + "; " + r.where}
+	result := Instructions{Note: "the links are in " + dir + "; " + r.Where}
 	switch {
-	case r.link == "":
-		result.Settings, err = hookSettings(agent, slices.Concat([]string{self, "hook", agent}, flags))
+	case r.Link == "":
+		result.Settings = hookSettings(agent, r, slices.Concat([]string{self, "hook", agent}, flags))
 	case agent == "claude":
-		result.Settings = object{"env": r.variables(dir, pin)}
+		result.Settings = object{"env": variables(agent, r, dir, pin)}
 	default:
-		result.Command = commandWith(r.variables(dir, pin), agent)
+		result.Command = commandWith(variables(agent, r, dir, pin), agent)
 	}
-	return result, err
+	return result, nil
 }
 
 // makeLinks returns the links' directory: by default one that no sandboxed command can change.
@@ -101,26 +88,33 @@ func replaceLink(target, name string) error {
 	return os.Rename(temp, name)
 }
 
-// hookSettings has the agent run words before each call of its shell tool.
-func hookSettings(agent string, words []string) (object, error) {
-	d, err := dialectOf(agent)
-	if err != nil {
-		return nil, err
+// hookSettings has the agent run words before each call of a tool that runs commands.
+func hookSettings(agent string, r *autorun.Recipe, words []string) object {
+	var tools []string
+	for _, tool := range r.Hook.Tools {
+		tools = append(tools, "^"+tool.Name+"$")
 	}
 	// A binary that has been moved must block the call too.
 	command := fmt.Sprintf("%s || exit %d", shelltext.Join(words), ExitBlock)
-	entry := object{"matcher": "^" + d.tool + "$", "hooks": []object{{"type": "command", "command": command}}}
+	entry := object{"matcher": strings.Join(tools, "|"), "hooks": []object{{"type": "command", "command": command}}}
 	if agent == "crush" {
 		entry = object{"matcher": entry["matcher"], "command": command}
 	}
-	return object{"hooks": object{d.event: []object{entry}}}, nil
+	settings := object{"hooks": object{r.Hook.Event: []object{entry}}}
+	if ignore := r.IgnoreEnvFile; ignore != nil {
+		settings[ignore.Section] = object{ignore.Key: true}
+	}
+	return settings
 }
 
 // variables point the agent at its link in dir, and the link at the policy.
-func (r recipe) variables(dir string, pin Pin) map[string]string {
-	env := map[string]string{r.variable: filepath.Join(dir, r.link), "SBX_WORKSPACE": pin.Workspace}
+func variables(agent string, r *autorun.Recipe, dir string, pin Pin) map[string]string {
+	env := map[string]string{r.Variable: filepath.Join(dir, r.Link), "SBX_WORKSPACE": pin.Workspace}
 	if pin.Profile != "" {
 		env["SBX_PROFILE"] = pin.Profile
+	}
+	if r.LoadsEnvFile {
+		env[agentVariable] = agent
 	}
 	return env
 }

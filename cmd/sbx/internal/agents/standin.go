@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sbx/sbx/policy/autorun"
 )
 
 // PrefixName is the link that takes bare shell text as its one argument.
@@ -34,6 +36,8 @@ type Shell struct {
 	Workspace string
 	// Env is set for the shell, as by --env.
 	Env []string
+	// DenyWrite adds to the deny_write of a policy that confines.
+	DenyWrite []string
 }
 
 // StandIn returns the real shell for a stand-in that was started as program.
@@ -58,6 +62,9 @@ func StandIn(program string, args []string) (_ Shell, err error) {
 	s := Shell{Program: shell, Args: args, Workspace: os.Getenv("SBX_WORKSPACE")}
 	if s.Workspace != "" && !filepath.IsAbs(s.Workspace) {
 		return Shell{}, fmt.Errorf("SBX_WORKSPACE is %q, which would move with each cd: give a full path", s.Workspace)
+	}
+	if loadsEnvFile(autorun.RecipeFor(os.Getenv(agentVariable))) {
+		s.DenyWrite = []string{autorun.EnvFile}
 	}
 	if isSelf(os.Getenv("SHELL")) {
 		s.Env = []string{"SHELL=" + shell} // or each program that starts a shell would start a sandbox
