@@ -17,6 +17,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/sbx/sbx/policy/pattern"
 )
 
 // ErrInvalid matches every error that is the policy's fault, not the machine's.
@@ -261,6 +263,11 @@ func (p Policy) Validate() error {
 	for _, g := range p.Waive {
 		if !slices.Contains(Waivable(), g) {
 			return Invalid("cannot waive %q: name protect, metadata, secrets, network, sockets or processes", string(g))
+		}
+	}
+	for _, text := range slices.Concat(p.DenyCommands, p.AskCommands) {
+		if cause := pattern.CommandMistake(text); cause != "" {
+			return Invalid("command rule %.80q: %s", text, cause)
 		}
 	}
 	if slices.Contains(p.AllowPorts, 0) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -24,7 +25,8 @@ func (c *doctorCommand) Run(in *invocation) error {
 	if c.Inside {
 		return doctor.Probe(os.Stdin, os.Stdout)
 	}
-	settings, err := (&policyFlags{Workspace: c.Workspace, Profile: c.Profile, Config: c.Config, Waive: c.Waive}).load(in)
+	// The trials run elsewhere, so any directory will do.
+	settings, err := (&policyFlags{Workspace: cmp.Or(c.Workspace, "."), Profile: c.Profile, Config: c.Config, Waive: c.Waive}).load(in)
 	if err != nil {
 		return err
 	}

@@ -112,6 +112,9 @@ func (in *invocation) run(args []string) error {
 	if len(args) == 1 && args[0] == "--version" {
 		args = []string{"version"}
 	}
+	if err := refuseRepeats(args); err != nil {
+		return err
+	}
 	if run := new(runCommand); len(args) > 0 && args[0] == "run" && quickParse(run, args[1:]) {
 		return run.Run(in)
 	}

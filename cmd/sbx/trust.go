@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy/config"
 	"github.com/sbx/sbx/policy/shelltext"
 )
@@ -29,6 +31,9 @@ func (c *trustCommand) Run(in *invocation) error {
 		if _, err := fmt.Printf("  %s\n", visible(strings.TrimSuffix(line, "\n"))); err != nil {
 			return err
 		}
+	}
+	for _, note := range project.Misses() {
+		protocol.Say(os.Stderr, note)
 	}
 	if err := project.Trust(); err != nil {
 		return err

@@ -18,8 +18,10 @@ import (
 
 // Sources says what to load. The zero value is what sbx run reads with no flags.
 type Sources struct {
-	// Workspace is the project's directory; empty means the current one.
+	// Workspace is the project's directory. If it is empty, Load finds one from Dir: see Config.Workspace.
 	Workspace string
+	// Dir is where the work starts; empty means the current directory.
+	Dir string
 	// Env gives HOME, the XDG directories and SBX_PROFILE; nil means this process's.
 	Env []string
 	// Profile is chosen over $SBX_PROFILE and the files' own choice.
@@ -44,6 +46,9 @@ type Route struct {
 // Config is what the sources add up to.
 type Config struct {
 	Policy policy.Policy
+	// Workspace is that of the sources, else the directory of the nearest trusted project file
+	// that has workspace = ".", else their Dir, unless that would lift a protection.
+	Workspace string
 	// Router is by kind of conversation. A kind that is missing is refused.
 	Router map[string]Route
 	// Notice is one line for after a failed run: what an untrusted project file
@@ -54,14 +59,8 @@ type Config struct {
 	inForce stack
 }
 
-// Load reads the sources. It writes nothing. An error that is a file's fault
-// names its line, and matches policy.ErrInvalid.
-func Load(s Sources) (*Config, error) {
-	env := s.environ()
-	files, read, err := s.files(env)
-	if err != nil {
-		return nil, err
-	}
+// load adds up the files, whose paths are read, and the other sources.
+func (s Sources) load(env hostenv.Env, files []*file, read []string) (_ *Config, err error) {
 	c := &Config{inForce: stack{}}
 	if c.Router, err = router(files); err != nil {
 		return nil, err

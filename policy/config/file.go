@@ -134,6 +134,8 @@ func (f *file) section(table *node, also ...string) (all []entry, _ error) {
 			return nil, f.at(n).errorf("roots belongs at the top of your own config.toml: move it there")
 		case k.name == "roots" && len(n.children) == 0:
 			return nil, f.badValue(n, "a list of at least one folder")
+		case k.name == "workspace" && inProfile:
+			return nil, f.at(n).errorf("a profile cannot name the workspace: move it above the first table")
 		case k.name == "profile" && inProfile:
 			return nil, f.at(n).errorf("a profile cannot choose another: use extends")
 		case k.name == "profile" && n.kind == unstable.Table:

@@ -3,6 +3,8 @@ package config
 import (
 	"path"
 	"strings"
+
+	"github.com/sbx/sbx/policy/pattern"
 )
 
 // misread refuses an entry that is well formed, but would not do what its writer must have meant.
@@ -23,6 +25,13 @@ func (e entry) mistake() string {
 		return "only deny rules take exceptions: deny that path, or put ./ before a name that starts with !"
 	case (name == "deny_command" || name == "ask_command") && programFolder(text) != "":
 		return "a program is matched by its name alone: drop the folder"
+	case name == "deny_command" || name == "ask_command":
+		return pattern.CommandMistake(text)
+	case name == "workspace" && (text != "." || path.Base(e.from.name) != ProjectFile):
+		return `workspace can only be "." in a project's ` + ProjectFile + ": give any other with --workspace"
+	case (name == "deny_read" || name == "deny_write") && e.from.role != flags:
+		// Package resolve judges a flag, and knows whether the name exists as written.
+		return pattern.PathMistake(strings.TrimPrefix(text, "!"))
 	}
 	return ""
 }
@@ -33,7 +42,7 @@ func (f *file) unknownKey(table, n *node, valid []string) error {
 		return f.inTable(table.name, n)
 	case n.name == "extends" && table.line == 0:
 		return f.at(n).errorf("extends belongs in a [profiles.NAME] table: here, choose a profile with the key profile")
-	case n.name == "workspace", n.name == "config":
+	case n.name == "config":
 		return f.at(n).errorf("%s is not a key: give --%[1]s on the command line", n.name)
 	}
 	return f.at(n).errorf("unknown key %.40q: the nearest valid key is %q", n.name, nearest(n.name, valid))
@@ -68,7 +77,7 @@ func startsWithVariable(p string) bool {
 }
 
 // programFolder returns the directory with which a command pattern starts, if any.
-func programFolder(pattern string) string {
-	folder, _ := path.Split(pattern[:strings.IndexAny(pattern+" ", " *")])
+func programFolder(text string) string {
+	folder, _ := path.Split(text[:strings.IndexAny(text+" ", " *")])
 	return folder
 }

@@ -56,6 +56,7 @@ var openInMacSupport = []string{"fnm", "go/env", "pypoetry/venv", "Coursier"}
 var openIfPlain = []homeList{
 	{"version managers", ".config/mise/config.toml .config/mise/settings.toml .proto/.prototools .sdkmanrc"},
 	{"package managers", ".condarc .mambarc .config/conda/.condarc .gemrc .config/uv/uv.toml .config/pip/pip.conf .pip/pip.conf .config/pypoetry/config.toml"},
+	{"a login shell's end", ".bash_logout"},
 	{"build tools and others", ".mavenrc .bazelrc .wgetrc .curlrc .ripgreprc .rspec .Rprofile .config/ruff/ruff.toml .config/ccache/ccache.conf " +
 		".config/rustfmt/rustfmt.toml .config/flake8 .config/black"},
 }

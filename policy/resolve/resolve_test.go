@@ -59,9 +59,9 @@ func TestFileRules(t *testing.T) {
 		},
 		"no default hidden paths": {policy: policy.Policy{NoDefaultHidden: true, DenyRead: []string{"~/a"}}, want: "+read home/.ssh/id -read home/a"},
 		"protect waived":          {policy: policy.Policy{Waive: []policy.Guarantee{policy.Protect}}, want: "+write ws/.git/config -read home/.ssh/id -write home/a"},
-		"a writable home": {
-			policy: policy.Policy{Write: []string{"~"}},
-			want:   "+write home/a -write home/.ssh/authorized_keys -write home/.config/sbx/config.toml -move home/.config -write home/.git/config",
+		"a writable part of the home": {
+			policy: policy.Policy{Write: []string{"~/.config"}},
+			want:   "+write home/.config/a -write home/.config/gh/hosts.yml -write home/.config/sbx/config.toml -move home/.config -write home/.config/.git/config",
 		},
 		"TMPDIR":             {files: []string{"t/"}, env: []string{"TMPDIR=$R/t"}, want: "+write t/a +write t/.git/config -remove t"},
 		"TMPDIR excluded":    {files: []string{"t/"}, env: []string{"TMPDIR=$R/t"}, policy: policy.Policy{ExcludeTmpdir: true}, want: "-write t/a +write scratch/a"},

@@ -35,6 +35,9 @@ func addUserRules(m *machine, d *draft) error {
 				Effect: list.effect, Source: policy.FromUser, Path: at.Path, Glob: glob, Why: list.cause.With(text),
 				Absent: at.Absent(), File: at.Err == nil && !at.IsDir(),
 			}
+			if err := m.checkMeant(rule, given); err != nil {
+				return err
+			}
 			switch {
 			case isException:
 				addException(d.Rules[first:], policy.Rule{Path: at.Path, Glob: glob})
@@ -49,6 +52,26 @@ func addUserRules(m *machine, d *draft) error {
 				d.noteGrant(text, at)
 				d.add(rule)
 			}
+		}
+	}
+	return nil
+}
+
+// checkMeant refuses a rule that is surely a slip: a deny that cannot match, or a
+// grant of everything, such as "$UNSET/" gives.
+func (m *machine) checkMeant(rule policy.Rule, given string) error {
+	if rule.Effect.Denies() && (rule.Absent || rule.Glob != "") {
+		if cause := pattern.PathMistake(given); cause != "" && !m.Follow(m.absolute(given)).Exists() {
+			return policy.Invalid("deny rule %.80q: %s", given, cause)
+		}
+	}
+	// A home stays read-only in a temp directory that is granted.
+	if rule.Effect != policy.Writable || m.Follow(rule.Path).IsSticky() {
+		return nil
+	}
+	for _, dir := range append([]string{""}, m.homes...) {
+		if (dir == "" || m.isPrivate(dir)) && rule.Covers(dir+"/sbx-any-name") {
+			return policy.Invalid("%q is or holds the home folder, too much to make writable: name a folder in it, or use --policy full-access", given)
 		}
 	}
 	return nil
