@@ -13,6 +13,7 @@ import (
 	"github.com/sbx/sbx/helper/internal/setup"
 	"github.com/sbx/sbx/helper/internal/supervise"
 	"github.com/sbx/sbx/helper/protocol"
+	"github.com/sbx/sbx/helper/shellrc"
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
@@ -53,6 +54,7 @@ func execute(j Job, to observers) protocol.Outcome {
 			return protocol.Refused(err)
 		}
 	}
+	j.Argv = shellrc.Skip(j.Argv, ready.Env.Get("HOME"), r.MayRead)
 	m := newMonitor(j, r, to, s)
 	box, err := newSandbox(ready, j, m, s, early)
 	if err == nil {
@@ -62,7 +64,7 @@ func execute(j Job, to observers) protocol.Outcome {
 		return protocol.Refused(err)
 	}
 	defer box.close()
-	return box.withEffects(j, hints.Denials(box.interpret(start(j, to.log, s, box.env, box.start)), &m.denials, r))
+	return box.withEffects(j, hints.NoteHistory(hints.Denials(box.interpret(start(j, to.log, s, box.env, box.start)), &m.denials, r), r))
 }
 
 func prepare(j Job) (setup.Prepared, error) {

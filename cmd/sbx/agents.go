@@ -7,6 +7,7 @@ import (
 	"github.com/sbx/sbx/cmd/sbx/internal/agents"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/config"
 	"github.com/sbx/sbx/transform"
 )
 
@@ -24,7 +25,16 @@ func (f pinFlags) pin(in *invocation) agents.Pin {
 		}
 		return settings.Policy, nil
 	}
-	return agents.Pin{Workspace: f.Workspace, Profile: f.Profile, Load: load}
+	return agents.Pin{Workspace: f.Workspace, Profile: f.Profile, Load: load, Find: f.findWorkspace}
+}
+
+// findWorkspace returns the workspace for an agent that works in dir.
+func (f pinFlags) findWorkspace(dir string) (string, error) {
+	settings, err := config.Load(config.Sources{Dir: dir, Profile: f.Profile})
+	if err != nil {
+		return "", err
+	}
+	return settings.Workspace, nil
 }
 
 type hookCommand struct {
@@ -71,6 +81,11 @@ func (in *invocation) standIn(program string, args []string) error {
 	if err != nil {
 		return err
 	}
+	if shell.Workspace == "" {
+		if shell.Workspace, err = (pinFlags{}).findWorkspace(shell.Dir); err != nil {
+			return err
+		}
+	}
 	settings, err := (&policyFlags{Workspace: shell.Workspace, Env: shell.Env}).load(in)
 	if err != nil {
 		return err
@@ -83,7 +98,8 @@ func (in *invocation) standIn(program string, args []string) error {
 		var tidy func()
 		p.Bookkeeping, tidy = agents.PrepareBookkeeping(shell.Args[len(shell.Args)-1])
 		defer tidy()
+		p.Read = append(p.Read, agents.Snapshot(shell.Args[len(shell.Args)-1])...)
 	}
-	spec := transform.CommandSpec{Program: shell.Program, Args: shell.Args}
+	spec := transform.CommandSpec{Program: shell.Program, Args: shell.Args, Env: shell.LoginEnv(p)}
 	return in.finish(transform.Manager{}.Enter(spec, p, shell.Workspace))
 }

@@ -59,6 +59,9 @@ func (c *whyCommand) Run(in *invocation) error {
 	case !v.Allowed:
 		text += "  allow: no narrow flag does\n"
 	}
+	if v.Note != "" {
+		text += "  note:  " + shelltext.Printable(v.Note) + "\n"
+	}
 	_, err = fmt.Print(text)
 	return err
 }

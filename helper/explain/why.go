@@ -25,6 +25,8 @@ type Verdict struct {
 	Entry string `json:"entry,omitempty"`
 	// Gets words what the command finds in a variable that is withheld.
 	Gets string `json:"gets,omitempty"`
+	// Note says how the same content can still be read.
+	Note string `json:"note,omitempty"`
 	// Workspace is the workspace's real path.
 	Workspace string `json:"workspace,omitempty"`
 }
@@ -67,6 +69,9 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	v.Allowed, v.Reason, v.Workspace = d.Allowed, d.Why.String(), r.Workspace
 	if !d.Allowed {
 		v.Denial = run.advisor(r).Advise(q, d)
+	}
+	if q.Op == policy.Read && !d.Allowed {
+		v.Note = openHistory(r, q.Path)
 	}
 	if d.Rule != nil {
 		v.Rule = path.Join(d.Rule.Path, d.Rule.Glob) + " is " + [...]string{

@@ -124,7 +124,7 @@ func TestUnnamedWorkspace(t *testing.T) {
 		"ws": "", "ws/tools": "", "ws/.claude/worktrees/a": "", "home/src/a": "", "home/Documents/b": "", "home/.config/nvim": "",
 		"ws/.git/hooks": "protected", "ws/.claude/hooks": "protected", "ws/tools/hooks/lib": "protected", "bare.git/hooks": "protected", "ws/vendor/a": "--deny-write",
 		"tools/bin": "on PATH", "home/Documents": "in ~/Documents", "home/Documents/a": "in ~/Documents", "home/.config/a": "in ~/.config",
-		"/usr/bin": "system folder", "/tmp": "system folder",
+		"/usr/bin": "system folder", "/var/tmp": "system folder",
 	} {
 		if host.Workspace = dir; dir[0] != '/' {
 			host.Workspace = m.Root + "/" + dir

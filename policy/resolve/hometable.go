@@ -36,7 +36,7 @@ var openInHome = []homeList{
 	{"mise", "$MISE_DATA_DIR .local/share/mise .local/state/mise/trusted-configs"},
 	{"other version managers", ".proto/bin .proto/shims .proto/tools .proto/plugins .pkgx .vfox/cache .vfox/sdks .local/share/aquaproj-aqua .tfenv .linuxbrew"},
 	{"Nix and Guix, whose profiles are links into a store", ".nix-profile .local/state/nix/profiles .guix-profile"},
-	{"the scripts that an agent's commands run", ".agents/skills .claude/skills .claude/hooks .claude/shell-snapshots .claude/plugins/cache .codex/skills .gemini/skills"},
+	{"the scripts that an agent's commands run", ".agents/skills .claude/skills .claude/hooks .claude/plugins/cache .codex/skills .gemini/skills"},
 	{"git", ".gitignore .gitignore_global .gitattributes .config/git .config/git/ignore .config/git/attributes"},
 	{"the terminal and fonts", ".inputrc .terminfo .dircolors .config/fontconfig .fonts .local/share/fonts .local/share/man"},
 }

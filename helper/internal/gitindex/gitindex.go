@@ -25,12 +25,28 @@ func Safe(data []byte, hashSize int) bool {
 	if !bytes.HasPrefix(data, []byte("DIRC")) || len(data) < headerSize {
 		return true
 	}
-	whole, escapes := read(data, hashSize)
+	whole, escapes := read(data, hashSize, nil)
 	return whole && !escapes
 }
 
+// Names returns the paths that an index lists, or none if it cannot be read to its end.
+func Names(data []byte) (names []string) {
+	if !bytes.HasPrefix(data, []byte("DIRC")) || len(data) < headerSize {
+		return nil
+	}
+	const sha1Size, sha256Size = 20, 32
+	for _, hashSize := range []int{sha1Size, sha256Size} {
+		names = names[:0]
+		if whole, _ := read(data, hashSize, func(name []byte) { names = append(names, string(name)) }); whole {
+			return names
+		}
+	}
+	return nil
+}
+
 // read reports whether data parses to its end, and whether it has an improper path.
-func read(data []byte, hashSize int) (whole, escapes bool) {
+// visit, if set, sees each path.
+func read(data []byte, hashSize int, visit func(name []byte)) (whole, escapes bool) {
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
 	rest, name := data[headerSize:], []byte(nil)
 	for range count {
@@ -54,6 +70,9 @@ func read(data []byte, hashSize int) (whole, escapes bool) {
 			return false, escapes
 		}
 		name = append(name[:keep], rest[at:at+end]...)
+		if visit != nil {
+			visit(name)
+		}
 		escapes = escapes || improper(string(unseen(name, keep)))
 		if at += end + 1; version != 4 {
 			at = (at + 7) &^ 7

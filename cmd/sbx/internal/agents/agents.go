@@ -23,6 +23,8 @@ type Pin struct {
 	Workspace, Profile string
 	// Load returns the policy that the settings give for a workspace and a profile.
 	Load func(workspace, profile string) (policy.Policy, error)
+	// Find returns the workspace for work in dir, where nobody has named one.
+	Find func(dir string) (string, error)
 
 	// confines is known once the pin is resolved.
 	confines bool

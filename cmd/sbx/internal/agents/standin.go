@@ -34,6 +34,8 @@ type Shell struct {
 	Program   string
 	Args      []string
 	Workspace string
+	// Dir is where to find the workspace from, if that is empty.
+	Dir string
 	// Env is set for the shell, as by --env.
 	Env []string
 	// DenyWrite adds to the deny_write of a policy that confines.
@@ -65,6 +67,11 @@ func StandIn(program string, args []string) (_ Shell, err error) {
 	}
 	if loadsEnvFile(autorun.RecipeFor(os.Getenv(agentVariable))) {
 		s.DenyWrite = []string{autorun.EnvFile}
+	}
+	if s.Workspace == "" {
+		if s.Dir, err = startersDirectory(); err != nil {
+			return Shell{}, err
+		}
 	}
 	if isSelf(os.Getenv("SHELL")) {
 		s.Env = []string{"SHELL=" + shell} // or each program that starts a shell would start a sandbox
