@@ -50,7 +50,7 @@ type Job struct {
 }
 
 // Main runs the helper's command line, without the program's name, and returns
-// the exit status. It prints nothing if the command succeeds.
+// the exit status.
 func Main(args, env []string) int {
 	in, parseErr := protocol.Parse(args)
 	channel, channelErr := in.OutcomeChannel()
@@ -65,7 +65,7 @@ func Main(args, env []string) int {
 		outcome = Run(j)
 	}
 	if channel == nil || json.NewEncoder(channel).Encode(outcome) != nil {
-		explain.Print(os.Stderr, outcome)
+		explain.Style{Quiet: in.Policy.Quiet}.Print(os.Stderr, outcome)
 	}
 	return outcome.ExitCode
 }

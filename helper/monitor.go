@@ -44,6 +44,10 @@ func newMonitor(j Job, r *policy.Resolved, to observers, s *supervise.Supervisor
 // Denied records a denial, unless the act is allowed after all, for a service
 // or by a person. ctx ends if whoever asked is gone.
 func (m *monitor) Denied(ctx context.Context, q policy.Request, d policy.Decision) (approved bool) {
+	if q.Op == policy.Complain {
+		m.denials.Add(q, d) // it is no act, so it is neither logged nor asked about
+		return false
+	}
 	forService := m.serves != nil && m.serves(q)
 	worthAsking := m.prompter != nil && !explain.IsProbe(q)
 	if forService || worthAsking && m.prompter.Approves(ctx, q, d) {

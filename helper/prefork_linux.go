@@ -51,7 +51,7 @@ func newPrefork(p policy.Policy) *prefork {
 
 func (h *prefork) jailFor(p policy.Policy, features seccomp.Feature) *spawn.Jail {
 	jail := h.jail
-	jail.Filter = seccomp.Native().Filter(seccomp.Options{Features: features, Block: p.Seccomp.Block, Token: jail.Token})
+	jail.Filter = seccomp.Native().Filter(seccomp.Options{Features: features, Block: p.Seccomp.Block, Token: jail.Token, Helper: uint32(unix.Getpid())})
 	if h.kernel.outer == nil {
 		jail.Flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 		if !h.kernel.NoWaitKillable {

@@ -46,6 +46,8 @@ func (r *Resolved) Decide(q Request) Decision {
 	switch q.Op {
 	case Execute:
 		return r.Policy.decideCommand(q.Command)
+	case SystemCall, Signal:
+		return decideCall(q)
 	case ConnectProxy:
 		return r.decideHost(q)
 	case LookUp:

@@ -154,6 +154,8 @@ type Policy struct {
 
 	// Audit is a file that the run is logged to.
 	Audit string `json:"audit,omitempty"`
+	// Quiet has sbx print its lines only after a failure. Results hold the same either way.
+	Quiet bool `json:"quiet,omitzero"`
 	// ReportReads has denied reads reported like other denials, which slows every open.
 	ReportReads bool `json:"report_reads,omitzero"`
 

@@ -103,6 +103,15 @@ const (
 	TunnelRefused
 	AuditFailed
 
+	// What cannot be called.
+	ProcessOutside
+	ForeignProgram
+	NoNamespaces
+	NoMessageQueues
+	NoKeyrings
+	NoRawSockets
+	ClosedCall
+
 	// What becomes of a variable.
 	ByEnv
 	ByStrictEnv
@@ -188,6 +197,14 @@ var causes = [causeCount]struct {
 	InnerAddress:  {words: "it resolves to %"},
 	TunnelRefused: {words: "%"}, // the proxy says what the client sent
 	AuditFailed:   {words: "the audit log cannot be written"},
+
+	ProcessOutside:  {words: "processes outside the sandbox are out of reach"},
+	ForeignProgram:  {words: "32-bit programs cannot be confined, and are ended"},
+	NoNamespaces:    {words: "namespaces and mounts would change what paths mean"},
+	NoMessageQueues: {words: "message queues are shared by the whole machine"},
+	NoKeyrings:      {words: "keyrings hold the user's secrets"},
+	NoRawSockets:    {words: "raw sockets lead around the policy"},
+	ClosedCall:      {words: "it watches or changes the kernel or the machine"},
 
 	ByEnv:           {"--env %", FlagEnv},
 	ByStrictEnv:     {"--strict-env passes only known names", FlagStrictEnv},

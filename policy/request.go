@@ -42,7 +42,16 @@ const (
 	LookUp
 	// Execute starts the program that Command describes.
 	Execute
+	// SystemCall makes the call that Command names, which is of a kind that is never allowed.
+	SystemCall
+	// Signal signals the process outside that Command describes.
+	Signal
+	// Complain is no act. Command is an error message, from a process in the directory Path.
+	Complain
 )
+
+// ForeignCall is the Command of a SystemCall by a program of another architecture.
+const ForeignCall = "the 32-bit kernel interface"
 
 // Via is the call of which a Request judges one end.
 type Via uint8
@@ -103,13 +112,17 @@ type Request struct {
 // Writes reports whether the act changes a file or a name.
 func (q Request) Writes() bool { return q.Op > Read && q.Op < ConnectTCP }
 
-// Verb names the act in a message: read, write, connect or run.
+// Verb names the act in a message: read, write, connect, run, call or signal.
 func (q Request) Verb() string {
 	switch {
 	case q.Op == Read:
 		return "read"
 	case q.Op == Execute:
 		return "run"
+	case q.Op == SystemCall:
+		return "call"
+	case q.Op == Signal:
+		return "signal"
 	case q.Writes():
 		return "write"
 	}
@@ -118,7 +131,7 @@ func (q Request) Verb() string {
 
 // Target names what the act is done to.
 func (q Request) Target() string {
-	if q.Path != "" || q.Op == Execute {
+	if q.Path != "" || q.Command != "" || q.Op == Execute {
 		return q.Path + q.Command
 	}
 	host := q.Host

@@ -27,7 +27,7 @@ func TestCompiledFiltersAreTheTables(t *testing.T) {
 	}
 	for _, a := range []*Arch{&amd64, &arm64} {
 		for _, features := range usual {
-			for _, o := range []Options{{Token: 0x0123456789abcdef}, {Token: 7}, {Token: 7, Block: []string{"ptrace"}}} {
+			for _, o := range []Options{{Token: 0x0123456789abcdef}, {Token: 7, Helper: 99}, {Token: 7, Block: []string{"ptrace"}}} {
 				if o.Features = features; !slices.Equal(a.Filter(o), a.compile(o.rules())) {
 					t.Errorf("%#x, %+v: compiled.go is not what the table gives: run go generate", a.audit, o)
 				}
@@ -47,7 +47,7 @@ var compiled = []precompiled{`)
 	for _, a := range []*Arch{&amd64, &arm64} {
 		for _, features := range usual {
 			fmt.Fprintf(out, "\n{%#x, %#x, []instruction{", a.audit, features)
-			for i, in := range a.compile(Options{Features: features, Token: standIn}.rules()) {
+			for i, in := range a.compile(Options{Features: features, Token: standIn, Helper: helperStandIn}.rules()) {
 				if i%8 == 0 {
 					out.WriteString("\n")
 				}

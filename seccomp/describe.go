@@ -60,6 +60,9 @@ func (t test) describe() string {
 	for i, value := range t.values {
 		values[i] = fmt.Sprintf("%#x", value)
 	}
+	if t.atMost {
+		return subject + " is at most sbx's process id"
+	}
 	if t.not {
 		return subject + " is not " + strings.Join(values, " nor ")
 	}

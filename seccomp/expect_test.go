@@ -13,10 +13,11 @@ import (
 // nothing of the table or its compiler. A change of the table is made here too.
 
 const (
-	allowed  = unix.SECCOMP_RET_ALLOW
-	brokered = unix.SECCOMP_RET_USER_NOTIF
-	killed   = unix.SECCOMP_RET_KILL_PROCESS
-	testPass = 0x1122334455667788
+	allowed    = unix.SECCOMP_RET_ALLOW
+	brokered   = unix.SECCOMP_RET_USER_NOTIF
+	killed     = unix.SECCOMP_RET_KILL_PROCESS
+	testPass   = 0x1122334455667788
+	testHelper = 4241
 )
 
 func fails(e unix.Errno) uint32 { return unix.SECCOMP_RET_ERRNO | uint32(e) }
@@ -106,9 +107,9 @@ func (c attempt) withBroker() uint32 {
 		return c.setsockopt(c.int(1), c.int(2))
 
 	case "clone": // its low byte is the exit signal, so CLONE_NEWTIME is not among its flags
-		return choose(c.int(0)&0x7e020000 != 0, eperm, allowed)
+		return choose(c.int(0)&0x7e020000 != 0, brokered, allowed)
 	case "unshare":
-		return choose(c.int(0)&0x7e020080 != 0, eperm, allowed)
+		return choose(c.int(0)&0x7e020080 != 0, brokered, allowed)
 	case "prctl":
 		return choose(c.int(0) == unix.PR_SET_DUMPABLE && c.int(1) == 0, fails(0), choose(c.int(0) == NestPrctl, brokered, allowed))
 	case "landlock_create_ruleset":
@@ -127,7 +128,12 @@ func (c attempt) withBroker() uint32 {
 		return choose(c.int(0) != unix.PRIO_PROCESS, eperm, choose(c.int(1) == 0, allowed, brokered))
 	case "ioprio_set":
 		return choose(c.int(0) != 1, eperm, choose(c.int(1) == 0, allowed, brokered))
-	case "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal":
+	case "write", "writev":
+		return choose(c.int(0) == 2 && !c.has(NoBroker), brokered, allowed)
+	case "kill":
+		isOlder := c.int(0) != 0 && c.int(0) <= testHelper && c.int(1) != 0
+		return choose(isOlder && !c.has(NoBroker), brokered, c.trappedBy(TrapSignals))
+	case "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal":
 		return c.trappedBy(TrapSignals)
 	case "fcntl":
 		aims := among(c.int(1), unix.F_SETOWN, unix.F_SETOWN_EX) || c.int(1) == unix.F_SETFL && c.int(2)&unix.O_ASYNC != 0
@@ -141,7 +147,7 @@ func (c attempt) withBroker() uint32 {
 		"init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load", "reboot", "swapon", "swapoff", "acct",
 		"quotactl", "quotactl_fd", "settimeofday", "clock_settime", "sethostname", "setdomainname", "vhangup", "iopl", "ioperm",
 		"lsm_set_self_attr", "process_mrelease":
-		return eperm
+		return brokered
 	case "", "clone3", "openat2", "io_uring_setup", "io_uring_enter", "io_uring_register", "setxattrat", "removexattrat", "file_setattr",
 		"uselib", "_sysctl", "create_module", "get_kernel_syms", "query_module", "nfsservctl", "getpmsg", "putpmsg",
 		"afs_syscall", "tuxcall", "security", "vserver", "epoll_ctl_old", "epoll_wait_old", "arch_specific_syscall":
@@ -278,6 +284,7 @@ func grids() map[string]grid {
 		"sendto": {3: bits, 4: pointers}, "sendmmsg": {3: bits}, "sendmsg": {2: bits},
 		"clone": {bits}, "unshare": {bits}, "prctl": {append(upTo(70), NestPrctl), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},
 		"prlimit64": {ids, upTo(17), pointers}, "setrlimit": {upTo(17)}, "setpriority": {upTo(4), ids}, "ioprio_set": {upTo(4), ids},
+		"write": {upTo(4)}, "writev": {upTo(4)}, "kill": {append(ids, testHelper), {0, 15}},
 		"sched_setaffinity": {ids}, "sched_setscheduler": {ids}, "sched_setparam": {ids}, "sched_setattr": {ids},
 	}
 }

@@ -84,6 +84,8 @@ type Options struct {
 	// Token is a secret. The helper's child shows it as the sixth argument of
 	// landlock_restrict_self and execve, which come before the broker can answer.
 	Token uint64
+	// Helper is the id of sbx's process. Those up to it are older, and so outside, unless ids have wrapped around.
+	Helper uint32
 }
 
 // action is a filter's verdict.
@@ -110,6 +112,8 @@ type test struct {
 	// values are what the result may be, or with not, what it may not be.
 	values []uint32
 	not    bool
+	// atMost makes the one value an upper bound.
+	atMost bool
 }
 
 // rule applies to each of its calls, if all of its tests hold, all features in
@@ -138,7 +142,12 @@ func (o Options) rules() []rule {
 		calls: "execve landlock_restrict_self", do: allow, why: "the helper starts the command",
 		when: []test{{arg: 5, values: []uint32{uint32(o.Token)}}, {arg: 5, high: true, values: []uint32{uint32(o.Token >> 32)}}},
 	})
-	for _, table := range [][]rule{fileRules, ioctlRules, socketRules, processRules, refusedRules, harmlessRules} {
+	// To send on every kill would let a child's SIGCHLD interrupt the next one.
+	olderProcesses := []rule{{
+		calls: "kill", off: TrapSignals | NoBroker, do: notify, why: "Landlock would refuse it without a word",
+		when: []test{{arg: 0, values: zero, not: true}, {arg: 0, values: []uint32{o.Helper}, atMost: true}, {arg: 1, values: zero, not: true}},
+	}}
+	for _, table := range [][]rule{olderProcesses, fileRules, ioctlRules, socketRules, processRules, refusedRules, harmlessRules} {
 		for _, r := range table {
 			if r.do == notify && o.Features&NoBroker != 0 {
 				r.do = refuse
@@ -155,7 +164,7 @@ func (o Options) rules() []rule {
 func (a *Arch) Filter(o Options) []unix.SockFilter {
 	for _, c := range compiled {
 		if c.audit == a.audit && c.features == o.Features && len(o.Block) == 0 {
-			return c.with(o.Token)
+			return c.with(o.Token, o.Helper)
 		}
 	}
 	return a.compile(o.rules())
@@ -172,12 +181,17 @@ type precompiled struct {
 type instruction unix.SockFilter
 
 // standIn has halves that no rule holds.
-const standIn = 0x5a55_0002_5a55_0001
+const (
+	standIn       = 0x5a55_0002_5a55_0001
+	helperStandIn = 0x5a55_0003
+)
 
-func (c precompiled) with(token uint64) []unix.SockFilter {
+func (c precompiled) with(token uint64, helper uint32) []unix.SockFilter {
 	program := make([]unix.SockFilter, len(c.program))
 	for i, in := range c.program {
 		switch in.K {
+		case helperStandIn:
+			in.K = helper
 		case standIn & math.MaxUint32:
 			in.K = uint32(token)
 		case standIn >> 32:
@@ -262,6 +276,8 @@ func (r rule) compile() []unix.SockFilter {
 		}
 		for i, value := range t.values {
 			switch left := len(t.values) - 1 - i; {
+			case t.atMost:
+				head = append(head, jump(unix.BPF_JGT, value, len(code), 0))
 			case t.not:
 				head = append(head, jump(unix.BPF_JEQ, value, left+len(code), 0))
 			case left > 0:

@@ -33,7 +33,7 @@ func eachArch(t *testing.T, body func(t *testing.T, compile func(Options) machin
 	}{{"amd64", &amd64, unix.AUDIT_ARCH_X86_64}, {"arm64", &arm64, unix.AUDIT_ARCH_AARCH64}} {
 		t.Run(a.name, func(t *testing.T) {
 			body(t, func(o Options) machine {
-				o.Token = testPass
+				o.Token, o.Helper = testPass, testHelper
 				return interpret(t, a.arch, a.audit, o.Features, a.arch.Filter(o))
 			})
 		})

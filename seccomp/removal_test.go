@@ -23,7 +23,7 @@ func TestEveryRuleIsMissed(t *testing.T) {
 		sets = append(sets, 1<<i, 1<<i|NoBroker)
 	}
 	for _, features := range sets {
-		options := Options{Features: features, Token: testPass}
+		options := Options{Features: features, Token: testPass, Helper: testHelper}
 		intact := interpret(t, &amd64, amd64.audit, features, amd64.Filter(options))
 		byCall := map[string][]rule{}
 		for _, r := range options.rules() {

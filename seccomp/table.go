@@ -190,7 +190,7 @@ const (
 var processRules = []rule{
 	{calls: "clone", when: when{{arg: 0, mask: namespaces, values: zero}}, do: allow, why: "the child inherits the sandbox"},
 	{calls: "unshare", when: when{{arg: 0, mask: namespaces | unix.CLONE_NEWTIME, values: zero}}, do: allow, why: "it only splits the caller's own tables"},
-	{calls: "clone unshare setns", do: refuse, why: "in a namespace, paths and ids would mean something else than to the broker"},
+	{calls: "clone unshare setns", do: notify, why: "in a namespace, paths and ids would mean something else than to the broker"},
 	{calls: "clone3", do: unsupported, why: "its flags are in memory; C libraries fall back to clone on this errno alone"},
 
 	{calls: "prctl", when: when{{arg: 0, values: is{unix.PR_SET_DUMPABLE}}, {arg: 1, values: zero}}, do: succeed,

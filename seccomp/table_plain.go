@@ -3,20 +3,21 @@
 package seccomp
 
 // refusedRules are the calls that have no place in a build, whatever their arguments.
+// The broker refuses those that it gets, so that the user is told.
 var refusedRules = []rule{
-	{do: refuse, why: "paths would mean something else than to the broker",
+	{do: notify, why: "paths would mean something else than to the broker",
 		calls: "mount umount2 pivot_root chroot open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr"},
-	{do: refuse, why: "it opens a file without its path", calls: "open_by_handle_at"},
-	{do: refuse, why: "it hands out descriptors of files that others open", calls: "fanotify_init fanotify_mark"},
-	{do: refuse, why: "keyrings hold the user's secrets", calls: "keyctl add_key request_key"},
-	{do: refuse, why: "message queues are named across the machine", calls: "mq_open mq_unlink"},
-	{do: refuse, why: "it watches or changes the kernel and other processes", calls: "bpf perf_event_open syslog lookup_dcookie"},
-	{do: refuse, why: "it could stall the broker inside the caller's memory", calls: "userfaultfd"},
-	{do: refuse, why: "it loads code into the kernel", calls: "init_module finit_module delete_module kexec_load kexec_file_load"},
-	{do: refuse, why: "it administers the machine",
+	{do: notify, why: "it opens a file without its path", calls: "open_by_handle_at"},
+	{do: notify, why: "it hands out descriptors of files that others open", calls: "fanotify_init fanotify_mark"},
+	{do: notify, why: "keyrings hold the user's secrets", calls: "keyctl add_key request_key"},
+	{do: notify, why: "message queues are named across the machine", calls: "mq_open mq_unlink"},
+	{do: notify, why: "it watches or changes the kernel and other processes", calls: "bpf perf_event_open syslog lookup_dcookie"},
+	{do: notify, why: "it could stall the broker inside the caller's memory", calls: "userfaultfd"},
+	{do: notify, why: "it loads code into the kernel", calls: "init_module finit_module delete_module kexec_load kexec_file_load"},
+	{do: notify, why: "it administers the machine",
 		calls: "reboot swapon swapoff acct quotactl quotactl_fd settimeofday clock_settime sethostname setdomainname vhangup iopl ioperm"},
-	{do: refuse, why: "it could move the caller to another security label", calls: "lsm_set_self_attr"},
-	{do: refuse, why: "it frees another process's memory, with no check that Landlock sees", calls: "process_mrelease"},
+	{do: notify, why: "it could move the caller to another security label", calls: "lsm_set_self_attr"},
+	{do: notify, why: "it frees another process's memory, with no check that Landlock sees", calls: "process_mrelease"},
 	{do: unsupported, why: "queued operations bypass the filter", calls: "io_uring_setup io_uring_enter io_uring_register"},
 	{do: unsupported, why: "removed from the kernel, or never there",
 		calls: "uselib _sysctl create_module get_kernel_syms query_module nfsservctl getpmsg putpmsg afs_syscall tuxcall security " +
@@ -25,6 +26,8 @@ var refusedRules = []rule{
 
 // harmlessRules are the calls that cannot break a guarantee, whatever their arguments.
 var harmlessRules = []rule{
+	{calls: "write writev", off: NoBroker, when: when{{arg: 0, values: is{2}}}, do: notify,
+		why: "an error message is the only sign of a read that Landlock denied"},
 	{do: allow, why: "it needs a descriptor that was opened for it",
 		calls: "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile splice tee vmsplice " +
 			"copy_file_range ftruncate fallocate readahead fadvise64 cachestat io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents " +

@@ -22,13 +22,15 @@ type Result struct {
 	// Err is set if the command did not start, or sbx had to end it. It matches
 	// ErrRefused, ErrNotExecutable or ErrNotFound.
 	Err error
-	// Denials are grouped after a failure, with the likeliest cause first. A
-	// command can succeed in spite of them, and then they are latest first.
+	// Denials are grouped, with the likeliest cause of a failure first. A command
+	// can succeed in spite of them, and then those that did no harm are left out.
 	Denials []Denial
 	// Unlisted counts the denials that there was no room for.
 	Unlisted int
-	// Withheld names the variables that a failed command line mentions and did not get.
+	// Withheld names the variables that the command line mentions and did not get whole.
 	Withheld []string
+	// Ended names the processes that outlived the command, and that sbx ended.
+	Ended []string
 	// Notice names the services that had ended when the command failed.
 	Notice string
 	// Workspace is the workspace's real path, if a sandbox was made.
@@ -39,7 +41,7 @@ type Result struct {
 
 // Denial is one thing that the sandbox refused, or several that one hint covers.
 type Denial struct {
-	// Action is read, write, connect or run.
+	// Action is read, write, connect, run, call or signal.
 	Action string `json:"action"`
 	// Target is a path, HOST:PORT, a socket or a command.
 	Target string `json:"target"`
@@ -51,10 +53,15 @@ type Denial struct {
 	Guarded bool `json:"guarded,omitempty"`
 	// Allow holds the narrowest flags that would allow it, as arguments, if any would.
 	Allow []string `json:"allow,omitempty"`
+	// Remedy says what to do, where no flag is offered or none can be given. Its words may change.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Print writes the lines that sbx run would.
-func (r Result) Print(w io.Writer) { explain.Print(w, r.outcome()) }
+func (r Result) Print(w io.Writer) { r.PrintAs(w, explain.Style{}) }
+
+// PrintAs is for sbx's own commands. It has no compatibility promise.
+func (r Result) PrintAs(w io.Writer, style explain.Style) { style.Print(w, r.outcome()) }
 
 // MarshalJSON writes Err as the fields error and error_kind.
 func (r Result) MarshalJSON() ([]byte, error) { return r.outcome().MarshalJSON() }
@@ -71,7 +78,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 func ResultOf(o protocol.Outcome) Result {
 	r := Result{
 		ExitCode: o.ExitCode, TimedOut: o.TimedOut, Limit: o.Limit, Err: o.Err,
-		Unlisted: o.Unlisted, Withheld: o.Withheld, Notice: o.Notice, Workspace: o.Workspace, Effects: effectsOf(o.Effects),
+		Unlisted: o.Unlisted, Withheld: o.Withheld, Ended: o.Ended, Notice: o.Notice, Workspace: o.Workspace, Effects: effectsOf(o.Effects),
 	}
 	for _, d := range o.Denials {
 		r.Denials = append(r.Denials, Denial(d))
@@ -82,7 +89,7 @@ func ResultOf(o protocol.Outcome) Result {
 func (r Result) outcome() protocol.Outcome {
 	o := protocol.Outcome{
 		ExitCode: r.ExitCode, TimedOut: r.TimedOut, Limit: r.Limit, Err: r.Err,
-		Unlisted: r.Unlisted, Withheld: r.Withheld, Notice: r.Notice, Workspace: r.Workspace, Effects: r.effects(),
+		Unlisted: r.Unlisted, Withheld: r.Withheld, Ended: r.Ended, Notice: r.Notice, Workspace: r.Workspace, Effects: r.effects(),
 	}
 	for _, d := range r.Denials {
 		o.Denials = append(o.Denials, protocol.Denial(d))

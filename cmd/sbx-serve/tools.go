@@ -12,6 +12,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sbx/sbx/cmd/internal/handover"
+	"github.com/sbx/sbx/helper/explain"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/transform"
 	"github.com/sbx/sbx/transform/session"
 )
 
@@ -71,7 +74,25 @@ func (t *tools) exec(ctx context.Context, in execArguments) *mcp.CallToolResult 
 	if err != nil {
 		return failure(err)
 	}
+	result.Denials = t.withRemedies(result.Denials)
+	if len(result.Withheld) > 0 {
+		var flags []string
+		for _, name := range result.Withheld {
+			flags = append(flags, string(policy.FlagEnv), name)
+		}
+		result.Note("to pass what was withheld, " + explain.AskUser(flags, t.session.WorkingDirectory()))
+	}
 	return object(result)
+}
+
+// withRemedies words each hint as a setting, since no tool takes a flag.
+func (t *tools) withRemedies(denials []transform.Denial) []transform.Denial {
+	for i, d := range denials {
+		if len(d.Allow) > 0 {
+			denials[i].Remedy = explain.Style{ForAgent: true}.Remedy(d.Allow, t.session.WorkingDirectory())
+		}
+	}
+	return denials
 }
 
 func (t *tools) readFile(ctx context.Context, in readArguments) *mcp.CallToolResult {
@@ -80,14 +101,14 @@ func (t *tools) readFile(ctx context.Context, in readArguments) *mcp.CallToolRes
 		err = fmt.Errorf("read %q: not UTF-8 text: look at it with a command such as base64", in.Path)
 	}
 	if err != nil {
-		return failure(err)
+		return t.fileFailure(err)
 	}
 	return text(string(data))
 }
 
 func (t *tools) writeFile(ctx context.Context, in writeArguments) *mcp.CallToolResult {
 	if err := t.session.WriteFile(ctx, in.Path, []byte(in.Content)); err != nil {
-		return failure(err)
+		return t.fileFailure(err)
 	}
 	return text(fmt.Sprintf("wrote %d bytes", len(in.Content)))
 }
@@ -102,6 +123,13 @@ func object(v any) *mcp.CallToolResult {
 	result := text(string(encoded))
 	result.StructuredContent = json.RawMessage(encoded)
 	return result
+}
+
+func (t *tools) fileFailure(err error) *mcp.CallToolResult {
+	if failed, ok := errors.AsType[*session.FileError](err); ok {
+		failed.Denials = t.withRemedies(failed.Denials)
+	}
+	return failure(err)
 }
 
 func failure(err error) *mcp.CallToolResult {

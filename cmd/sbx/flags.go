@@ -15,6 +15,7 @@ type policyFlags struct {
 	Config    string   `group:"Policy" placeholder:"FILE" help:"Read one more settings file."`
 	Ask       bool     `group:"Policy" help:"Ask a person in place of denying."`
 	Audit     string   `group:"Policy" placeholder:"FILE" help:"Append a log of the run."`
+	Quiet     bool     `group:"Policy" help:"Print sbx's lines only after a failure."`
 	Waive     []string `group:"Policy" placeholder:"NAME" help:"Give up a guarantee."`
 
 	Write     []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Allow writing here too."`
@@ -49,14 +50,14 @@ type policyFlags struct {
 func (f *policyFlags) load(in *invocation) (*config.Config, error) {
 	c, err := config.Load(f.sources())
 	if err == nil {
-		in.notice = c.Notice
+		in.notice, in.style.Quiet = c.Notice, c.Policy.Quiet
 	}
 	return c, err
 }
 
 func (f *policyFlags) sources() config.Sources {
 	p := policy.Policy{
-		Mode: policy.Mode(f.Policy), Ask: f.Ask, Audit: f.Audit, Env: f.Env, StrictEnv: f.StrictEnv,
+		Mode: policy.Mode(f.Policy), Ask: f.Ask, Quiet: f.Quiet, Audit: f.Audit, Env: f.Env, StrictEnv: f.StrictEnv,
 		Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead,
 		HideHome: f.HideHome, AllowGit: f.AllowGit, AllowGPU: f.AllowGPU, NoUndo: f.NoUndo,
 		Net: f.Net, AllowHosts: f.AllowHost, AllowPorts: f.AllowPort, AllowLocalhost: f.AllowLocalhost, AllowSockets: f.AllowSocket,

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sbx/sbx/helper/explain"
 	"github.com/sbx/sbx/helper/protocol"
-	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/shelltext"
 	"github.com/sbx/sbx/transform"
 )
@@ -36,10 +35,10 @@ func (c *learnCommand) Run(in *invocation) error {
 		return err
 	}
 	in.exit = outcome.ExitCode
-	transform.Result{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut, Notice: outcome.Notice}.Print(os.Stderr)
-	text := propose(outcome)
+	transform.Result{ExitCode: outcome.ExitCode, Err: outcome.Err, TimedOut: outcome.TimedOut, Notice: outcome.Notice, Ended: outcome.Ended}.Print(os.Stderr)
+	text := propose(outcome, explain.HeldBack(settings.Policy, os.Environ()))
 	switch {
-	case text == "" && outcome.Err == nil:
+	case len(outcome.Denials) == 0 && outcome.Err == nil:
 		protocol.Say(os.Stderr, "nothing was denied")
 	case text != "" && outcome.ExitCode != 0:
 		protocol.Say(os.Stderr, "the command failed, and may need more once it gets further: add these, run sbx trust, and learn again")
@@ -56,15 +55,8 @@ type proposed struct {
 }
 
 func (p *proposed) add(o transform.Result, flags []string, need string) {
-	for i := 0; i < len(flags); i++ {
-		key, value := strings.ReplaceAll(strings.TrimPrefix(flags[i], "--"), "-", "_"), "true"
-		if i+1 < len(flags) && !strings.HasPrefix(flags[i+1], "--") {
-			if i++; key == "allow_port" {
-				value = flags[i]
-			} else {
-				value = tomlString(homeRelative(explain.Relative(flags[i], o.Workspace)))
-			}
-		}
+	for s := range explain.Settings(flags, o.Workspace) {
+		key, value := s.Key, s.Value
 		if p.values == nil {
 			p.values, p.needs = map[string][]string{}, map[[2]string]string{}
 		}
@@ -83,7 +75,7 @@ func (p *proposed) toml(prefix string) string {
 	slices.Sort(p.keys)
 	for _, key := range p.keys {
 		values := slices.Sorted(slices.Values(p.values[key]))
-		if key == "policy" || values[0] == "true" {
+		if !(explain.Setting{Key: key, Value: values[0]}).IsList() {
 			fmt.Fprintf(&text, "%s%s = %s # %s\n", prefix, key, values[0], p.needs[[2]string{key, values[0]}])
 			continue
 		}
@@ -97,26 +89,33 @@ func (p *proposed) toml(prefix string) string {
 }
 
 // propose words an outcome as additions to .sbx.toml. What is guarded comes as comments.
-func propose(o transform.Result) string {
-	var plain, guarded proposed
+func propose(o transform.Result, heldBack map[string]string) string {
+	var plain, guarded, variables proposed
 	var hopeless strings.Builder
 	for _, d := range o.Denials {
 		switch subject := explain.Subject(protocol.Denial(d), o.Workspace); {
 		case len(d.Allow) == 0:
 			fmt.Fprintf(&hopeless, "#   %s: %s\n", subject, shelltext.Printable(d.Reason))
+		case explain.NamesWorkspace(d.Allow):
+			fmt.Fprintf(&hopeless, "#   %s: run with %s\n", subject, explain.Flags(d.Allow, ""))
 		case d.Guarded:
 			guarded.add(o, d.Allow, subject+": "+shelltext.Printable(d.Reason))
 		default:
 			plain.add(o, d.Allow, subject)
 		}
 	}
-	for _, name := range o.Withheld {
-		guarded.add(o, []string{"--env", name}, "the command line mentions it")
+	// No process can see which variables another one reads.
+	for name, why := range heldBack {
+		if slices.Contains(o.Withheld, name) {
+			why += ", and the command is likely to need it"
+		}
+		variables.add(o, []string{"--env", name}, why)
 	}
 	var parts []string
 	for _, part := range []struct{ title, text string }{
 		{"Additions to .sbx.toml. They apply after sbx trust.", plain.toml("")},
 		{"WARNING: these are hidden or protected. Allow one only if you know why it is needed.", guarded.toml("# ")},
+		{"These variables were withheld. Pass one only if the command needs it and may see it.", variables.toml("# ")},
 		{"No narrow setting allows these:", hopeless.String()},
 	} {
 		if part.text != "" {
@@ -127,14 +126,4 @@ func propose(o transform.Result) string {
 		parts = append(parts, fmt.Sprintf("# The earliest %d denials are left out: there were too many.\n", o.Unlisted))
 	}
 	return strings.Join(parts, "\n")
-}
-
-// homeRelative keeps the user's name out of a file that a team shares.
-func homeRelative(p string) string {
-	if home := os.Getenv("HOME"); strings.HasPrefix(home, "/") {
-		if rest, ok := strings.CutPrefix(p, realpath.Of(home)+"/"); ok {
-			return "~/" + rest
-		}
-	}
-	return p
 }

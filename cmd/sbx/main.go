@@ -18,6 +18,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/sbx/sbx/cmd/sbx/internal/agents"
+	"github.com/sbx/sbx/helper/explain"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/transform"
 )
@@ -61,6 +62,8 @@ type invocation struct {
 	exit int
 	// notice is said last, and only if the status is not 0.
 	notice string
+	// style is how a run is reported.
+	style explain.Style
 	// fullHelp has --help describe every flag.
 	fullHelp bool
 }
@@ -80,6 +83,7 @@ func main() {
 	var err error
 	isStandIn := agents.StandInFor(os.Args[0]) != ""
 	if isStandIn {
+		in.style.ForAgent = true
 		err = in.standIn(os.Args[0], args)
 	} else {
 		in.launcher = transform.Busybox()

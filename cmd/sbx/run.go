@@ -38,8 +38,9 @@ func (in *invocation) noCommand() error {
 type runCommand struct {
 	policyFlags
 	commandFlags
-	Revert string `placeholder:"WHEN" help:"Undo the changes at the end: on-failure or always."`
-	JSON   bool   `group:"Output" name:"json" help:"Print one object with the output, the status and the denials."`
+	Revert   string `placeholder:"WHEN" help:"Undo the changes at the end: on-failure or always."`
+	JSON     bool   `group:"Output" name:"json" help:"Print one object with the output, the status and the denials."`
+	ForAgent bool   `group:"Output" help:"Name settings in place of flags."`
 	outputFlags
 }
 
@@ -59,12 +60,13 @@ func (c *runCommand) Run(in *invocation) error {
 	if c.JSON {
 		return c.runForJSON(in, spec, settings.Policy, c.Workspace)
 	}
+	in.style.ForAgent = c.ForAgent
 	return in.finish(transform.Manager{}.Enter(spec, settings.Policy, c.Workspace))
 }
 
 // finish reports a run as sbx run does.
 func (in *invocation) finish(result transform.Result, err error) error {
-	result.Print(os.Stderr)
+	result.PrintAs(os.Stderr, in.style)
 	in.exit = result.ExitCode
 	return err
 }

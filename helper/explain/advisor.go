@@ -9,7 +9,6 @@ import (
 
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/policy"
-	"github.com/sbx/sbx/policy/realpath"
 )
 
 // Advisor finds the flags for denials. It tries each on the policy before it names it.
@@ -20,9 +19,17 @@ type Advisor struct {
 	// Homes are real paths. No hint opens a whole one.
 	Homes   []string
 	Command Command
+	// Home is what ~ stands for.
+	Home string
+	// Status is the command's.
+	Status int
+	// ForPerson keeps the denials that did no harm, and the hints that are not safe to follow unread.
+	ForPerson bool
 
-	wide   *policy.Resolved
-	trials trials
+	// complained has the paths that the command's error messages name.
+	complained map[string]bool
+	wide       *policy.Resolved
+	trials     trials
 }
 
 // writable is the policy with a writable workspace, if it can have one.
@@ -41,13 +48,15 @@ func (a *Advisor) writable() *policy.Resolved {
 }
 
 // Explain groups the denials and puts the likeliest cause of a failure first.
-// It adds the hidden paths that the command line names, since the kernel denies
-// reads by itself. It also says how many denials the log has forgotten.
+// It adds those that can be inferred, since the kernel denies reads by itself, and
+// after a success it leaves out those that programs do well without. It also says how many denials the log has forgotten.
 func (a *Advisor) Explain(l *Log) (denials []protocol.Denial, forgotten int) {
 	events, forgotten := l.latestFirst()
 	var groups []*group
-	for _, e := range append(events, a.namedSecrets(events)...) {
-		groups = append(groups, a.groupOf(e))
+	for _, e := range append(events, a.inferred(events, l.complaintsSoFar())...) {
+		if g := a.groupOf(e); g.rank > rankDoubtful || a.complained[e.Path] || a.Status != 0 || a.ForPerson {
+			groups = append(groups, g)
+		}
 	}
 	groups = a.merge(groups)
 	slices.SortStableFunc(groups, func(x, y *group) int { return cmp.Or(y.rank-x.rank, y.latest-x.latest) })
@@ -62,29 +71,11 @@ func (a *Advisor) Advise(q policy.Request, d policy.Decision) protocol.Denial {
 	return a.word(a.groupOf(event{Request: q, Decision: d}), true)
 }
 
-func (a *Advisor) namedSecrets(known []event) (events []event) {
-	seen := map[string]bool{}
-	for _, e := range known {
-		seen[e.Path] = true
-	}
-	for _, p := range a.Command.paths {
-		q := policy.Request{Op: policy.Read, Path: realpath.Of(p)}
-		d := a.Policy.Decide(q)
-		// A device may be the command's own terminal.
-		isSecret := !d.Allowed && !d.Rule.Unreadable && d.Rule.Source != policy.FromDevices
-		if isSecret && !seen[q.Path] && realpath.Lstat(q.Path).Exists() && !a.tooWide(q.Path) {
-			seen[q.Path] = true
-			events = append(events, event{Request: q, Decision: d})
-		}
-	}
-	return events
-}
-
 // How likely a denial is to be the cause of a failure.
 const (
 	rankDoubtful = iota
 	rankPlain
-	// rankGuessed is a hidden path that the command may not have tried to read.
+	// rankGuessed is a denial that was inferred and not seen.
 	rankGuessed
 	rankNamed
 )
@@ -96,7 +87,7 @@ func (a *Advisor) groupOf(e event) *group {
 		g.rank = rankGuessed
 	case a.Command.names(e.Request):
 		g.rank = rankNamed
-	case doubtful.match(e.Request):
+	case isDoubtful(e) && (e.Op != policy.Read || !a.complained[e.Path]):
 		g.rank = rankDoubtful
 	}
 	if e.Flag == policy.FlagPolicy {
@@ -109,9 +100,11 @@ func (a *Advisor) groupOf(e event) *group {
 	}
 	g.guard = cmp.Or(g.guard, e.guard())
 	g.hint = hintOf(e.Decision)
-	switch worktree := a.forWorktree(e); {
+	switch worktree, root := a.forWorktree(e), a.forRoot(e); {
 	case e.Writes() && systemDenies(e.Request):
 		g.base, g.hint, g.systemDenies = nil, nil, true
+	case root != nil:
+		g.hint = root
 	case worktree != nil:
 		g.hint = worktree
 	case e.Flag == policy.FlagWrite && e.Value == e.Path:
@@ -129,8 +122,11 @@ func (a *Advisor) word(g *group, check bool) protocol.Denial {
 	if g.systemDenies {
 		d.Reason += ", and the file system denies it too"
 	}
-	if check && g.first.Path != "" {
+	if check && g.first.Path != "" && !NamesWorkspace(h.words()) {
 		h = a.complete(h, g.first.Request)
+	}
+	if len(h) > 0 && !a.ForPerson && a.isUnsafe(g, h) {
+		h, d.Remedy = nil, outsideOnly
 	}
 	d.More, d.Guarded, d.Allow = g.count-1, g.guard != "" || slices.Contains(h, grant{flag: policy.FlagAllowGit}), h.words()
 	if dir, name := path.Split(d.Target); name == "#" && d.Action == "write" {

@@ -21,14 +21,15 @@ type Run struct {
 	All bool
 }
 
-// Denials puts the denials of log into the outcome. Only a failed run pays for advice.
+// Denials puts the denials of log into the outcome. A run that succeeds with none pays nothing.
 func (run Run) Denials(o protocol.Outcome, log *Log, r *policy.Resolved) protocol.Outcome {
 	o.Workspace = r.Workspace
-	if o.IsRefusal() || o.ExitCode == 0 && !run.All {
-		o.Denials, o.Unlisted = log.Denials()
+	if o.ExitCode == 0 && !run.All && log.isUneventful() {
 		return o
 	}
-	o.Denials, o.Unlisted = run.advisor(r).Explain(log)
+	a := run.advisor(r)
+	a.Status, a.ForPerson = o.ExitCode, run.All
+	o.Denials, o.Unlisted = a.Explain(log)
 	if !run.All && len(o.Denials) > MaxListed {
 		for _, d := range o.Denials[MaxListed:] {
 			o.Unlisted += 1 + d.More
@@ -41,7 +42,10 @@ func (run Run) Denials(o protocol.Outcome, log *Log, r *policy.Resolved) protoco
 func (run Run) context() setup.Context { return setup.Context{Workspace: run.Workspace, Env: run.Env} }
 
 func (run Run) advisor(r *policy.Resolved) *Advisor {
-	return &Advisor{Policy: r, Resolve: run.tryHint, Command: ReadCommand(run.Argv, run.Dir, run.Env.Get), Homes: run.Env.Homes(new(realpath.Cache))}
+	return &Advisor{
+		Policy: r, Resolve: run.tryHint, ForPerson: true, Home: run.Env.Home(),
+		Command: ReadCommand(run.Argv, run.Dir, run.Env.Get), Homes: run.Env.Homes(new(realpath.Cache)),
+	}
 }
 
 // tryHint resolves p, and refuses as a run would a policy that opens the audit log.

@@ -27,7 +27,7 @@ func TestWithheld(t *testing.T) {
 		"echo $KEY $HOME $_": {"KEY"}, "${KEY_2:?}": {"KEY_2"}, "printenv KEY": {"KEY"}, "$low": {"low"},
 		"low MONKEY KEYS a/KEY": nil, "KEY=1; echo $KEY": nil, "": nil,
 	} {
-		if got := Withheld([]string{text}, env, passed); !slices.Equal(got, want) {
+		if got := Withheld([]string{text}, env, passed, true); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q", text, got)
 		}
 	}
@@ -40,8 +40,8 @@ func TestLogIsBoundedAndCountsWhatItForgets(t *testing.T) {
 	for i := range n {
 		l.Add(policy.Request{Op: policy.Create, Path: fmt.Sprint(long, "/", i)}, policy.Decision{})
 	}
-	denials, unlisted := l.Denials()
-	if len(l.events) == n || len(denials) != MaxListed || unlisted != n-MaxListed || !strings.HasSuffix(denials[0].Target, "/11999") {
-		t.Errorf("%d kept, %d listed, %d unlisted", len(l.events), len(denials), unlisted)
+	events, forgotten := l.latestFirst()
+	if forgotten == 0 || len(events)+forgotten != n || !strings.HasSuffix(events[0].Path, "/11999") {
+		t.Errorf("%d kept, %d forgotten", len(events), forgotten)
 	}
 }

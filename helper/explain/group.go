@@ -39,11 +39,14 @@ type kind struct {
 	base, verb, guard string
 	why               policy.Reason
 	systemDenies      bool
-	flag              policy.Flag
+	// removes keeps the hint for a change from a removal of what is guarded.
+	removes bool
+	flag    policy.Flag
 }
 
 func (g *group) kind() kind {
 	k := kind{base: strings.Join(g.base.words(), "\x00"), verb: g.first.Verb(), guard: g.guard, why: g.first.Why, systemDenies: g.systemDenies}
+	k.removes = g.first.Op == policy.Remove && g.guard != ""
 	if len(g.hint) > 0 {
 		k.flag = g.hint[0].flag
 	}

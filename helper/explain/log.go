@@ -47,15 +47,20 @@ type Log struct {
 	mu                     sync.Mutex
 	events                 map[[2]string]event
 	added, size, forgotten int
+	complaints             []complaint
 }
 
-// Add records a denial, unless it is probing that tools always do.
+// Add records a denial, unless it is probing that tools always do, or an error message.
 func (l *Log) Add(q policy.Request, d policy.Decision) {
-	if IsProbe(q) {
+	if q.Op != policy.Complain && IsProbe(q) {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if q.Op == policy.Complain {
+		l.complaints = append(l.complaints[max(len(l.complaints)-maxComplaints+1, 0):], complaint{q.Path, q.Command})
+		return
+	}
 	if l.events == nil {
 		l.events = map[[2]string]event{}
 	}
@@ -98,16 +103,22 @@ func (l *Log) latestFirst() ([]event, int) {
 	return l.sorted(), l.forgotten
 }
 
-// Denials returns the latest ones as they were judged, latest first, and counts
-// the rest. Unlike Explain it does not look at the machine.
-func (l *Log) Denials() (denials []protocol.Denial, unlisted int) {
-	events, forgotten := l.latestFirst()
-	for _, e := range events[:min(len(events), MaxListed)] {
-		d := e.denial()
-		d.Allow = hintOf(e.Decision).words()
-		denials = append(denials, d)
+func (l *Log) complaintsSoFar() []complaint {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.complaints)
+}
+
+// isUneventful reports that nothing was denied, or only the lock that git status does without.
+func (l *Log) isUneventful() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.events {
+		if !strings.HasSuffix(e.Path, "/index.lock") {
+			return false
+		}
 	}
-	return denials, forgotten + len(events) - len(denials)
+	return len(l.complaints) == 0
 }
 
 // probes are acts by a part of their target.
@@ -125,7 +136,7 @@ var harmless = probes{
 	{"[2001:4860:4860::8888]:443", "Chromium's test for an IPv6 route"},
 }
 
-// doubtful are mostly harmless, and sometimes the cause. They come last.
+// doubtful are mostly harmless, and sometimes the cause. They come last, and only after a failure or an error message.
 var doubtful = probes{
 	{"/environ", "ps, for every process"},
 	{"/index.lock", "git status does without, git add does not"},
@@ -136,6 +147,18 @@ var doubtful = probes{
 	{"_history", "shells and interpreters, on their way out"},
 	{"/.lesshst", "less, on its way out"},
 	{"/.viminf", "vim, on its way out"},
+}
+
+// probedCalls are tried by libraries to see what the kernel has, and by browsers for their own sandbox.
+var probedCalls = []string{"keyctl", "add_key", "request_key", "perf_event_open", "bpf", "userfaultfd", "clone", "quotactl", "syslog"}
+
+// isDoubtful takes in reads of a closed home, where most tools look for settings that they can do without.
+func isDoubtful(e event) bool {
+	isLookForSettings := e.Op == policy.Read && (e.Why.Cause == policy.ClosedHome || e.Why.Cause == policy.OtherProcess)
+	isProbedCall := e.Op == policy.SystemCall && slices.Contains(probedCalls, e.Command)
+	// Tools copy what they cannot link, and remove empty directories upwards until that fails.
+	hasFallback := e.Via == policy.Link || e.Why.Cause == policy.TopOfGrant
+	return isLookForSettings || isProbedCall || hasFallback || doubtful.match(e.Request)
 }
 
 func (all probes) match(q policy.Request) bool {

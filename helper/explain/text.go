@@ -11,54 +11,82 @@ import (
 )
 
 const (
-	// maxLines is how many denials a failed run prints.
+	// maxLines is how many denials a run prints.
 	maxLines = 5
 	// maxWords is the length of the longest hint that is fit for one line.
 	maxWords = 10
 )
 
-// Print says what went wrong, if sbx had a part in it.
-func Print(w io.Writer, o protocol.Outcome) {
-	defer printEffects(w, o) // whatever the status
-	if o.ExitCode == 0 {
+// Style says when lines are printed, and for whom.
+type Style struct {
+	// Quiet keeps them for a failure.
+	Quiet bool
+	// ForAgent names settings in place of flags, which a stand-in, a hook and the server cannot take.
+	ForAgent bool
+}
+
+// Print says what sbx denied, withheld or ended.
+func (s Style) Print(w io.Writer, o protocol.Outcome) {
+	defer printEffects(w, o) // whatever the style
+	if o.ExitCode == 0 && s.Quiet {
 		return
 	}
 	if o.Err != nil {
 		protocol.Say(w, o.Err.Error())
 	}
-	if o.TimedOut {
+	if o.TimedOut && s.ForAgent {
+		protocol.Say(w, "the command timed out and was ended (the user has to raise timeout in sbx's settings)")
+	} else if o.TimedOut {
 		protocol.Say(w, "the command timed out and was ended (allow more time with --timeout)")
 	}
 	if o.Notice != "" {
 		protocol.Say(w, o.Notice)
 	}
-	for _, line := range Lines(o) {
+	for _, line := range s.Lines(o) {
 		protocol.Say(w, line)
 	}
 }
 
-// Lines words the denials and the withheld variables, with paths relative to the workspace.
-func Lines(o protocol.Outcome) []string {
-	lines := denialLines(o.Denials, o.Unlisted, o.Workspace)
-	if len(o.Withheld) == 0 {
-		return lines
+// Lines is Style.Lines for a person at the command line.
+func Lines(o protocol.Outcome) []string { return Style{}.Lines(o) }
+
+// Lines words the denials, the withheld variables and the processes that were ended, with paths relative to the workspace.
+func (s Style) Lines(o protocol.Outcome) []string {
+	lines := s.denialLines(o.Denials, o.Unlisted, o.Workspace)
+	if len(o.Withheld) > 0 {
+		var flags []string
+		for _, name := range o.Withheld {
+			flags = append(flags, string(policy.FlagEnv), name)
+		}
+		lines = append(lines, "withheld "+strings.Join(o.Withheld, ", ")+": only harmless values pass ("+s.Remedy(flags, o.Workspace)+")")
 	}
-	var flags []string
-	for _, name := range o.Withheld {
-		flags = append(flags, string(policy.FlagEnv), name)
+	if len(o.Ended) > 0 {
+		lines = append(lines, "ended "+strings.Join(o.Ended, ", ")+": nothing outlives the command (use it in the same command, wait for it, or list it under services)")
 	}
-	return append(lines, "withheld "+strings.Join(o.Withheld, ", ")+": only known, harmless variables pass (allow with "+Flags(flags, "")+")")
+	return lines
+}
+
+// Remedy words the flags that would allow something.
+func (s Style) Remedy(flags []string, workspace string) string {
+	switch {
+	case len(flags) > maxWords:
+		return "sbx learn lists what to allow"
+	case s.ForAgent:
+		return AskUser(flags, workspace)
+	}
+	return "allow with " + Flags(flags, workspace)
 }
 
 // denialLines takes the count of further denials as unlisted.
-func denialLines(denials []protocol.Denial, unlisted int, workspace string) (lines []string) {
+func (s Style) denialLines(denials []protocol.Denial, unlisted int, workspace string) (lines []string) {
 	shown := min(len(denials), maxLines)
 	for _, d := range denials[:shown] {
 		line := "denied " + Subject(d, workspace) + ": " + d.Reason
-		if len(d.Allow) > maxWords {
-			line += " (sbx learn lists what to allow)"
-		} else if len(d.Allow) > 0 {
-			line += " (allow with " + Flags(d.Allow, workspace) + ")"
+		if len(d.Allow) > 0 {
+			d.Remedy = s.Remedy(d.Allow, workspace)
+		}
+		if d.Remedy != "" {
+			line += " (" + d.Remedy + ")"
 		}
 		lines = append(lines, line)
 	}

@@ -39,29 +39,48 @@ func whyVariable(p policy.Policy, env hostenv.Env, name string) (Verdict, error)
 	return v, p.Validate()
 }
 
-// NoteWithheld fills in Withheld after a failed run. env is the caller's
-// environment, and passed the one that the helper got.
+// NoteWithheld fills in Withheld. env is the caller's environment, and passed the one that the helper got.
 func NoteWithheld(o protocol.Outcome, args, env, passed []string) protocol.Outcome {
-	if o.ExitCode != 0 && o.Workspace != "" && o.Err == nil {
-		o.Withheld = Withheld(args, env, passed)
+	if o.Workspace != "" && o.Err == nil {
+		o.Withheld = Withheld(args, env, passed, o.ExitCode != 0)
 	}
 	return o
 }
 
-// Withheld returns the names in env that argv mentions, and that passed lacks or has a placeholder in.
-func Withheld(argv []string, env, passed hostenv.Env) (names []string) {
+// Withheld returns the names in env that passed lacks or has a placeholder in, if argv
+// expands them. After a failure a mention is enough, and so is a URL that has lost its password.
+func Withheld(argv []string, env, passed hostenv.Env, failed bool) (names []string) {
 	text := " " + strings.Join(argv, " ") + " "
+	if !failed && !strings.Contains(text, "$") {
+		return nil
+	}
 	for _, entry := range env {
 		name := hostenv.Name(entry)
-		if name == "" || !mentions(text, name) {
+		value, set := passed.Lookup(name)
+		if name == "" || set && !strings.Contains(value, environ.Placeholder(name)) {
 			continue
 		}
-		if value, set := passed.Lookup(name); !set || strings.Contains(value, environ.Placeholder(name)) {
+		isExpanded := strings.Contains(text, "$"+name) || strings.Contains(text, "${"+name)
+		lostPassword := strings.Contains(value, "://") && !environ.IsKnown(name)
+		if mentions(text, name) && (failed || isExpanded) || failed && lostPassword {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// HeldBack returns why each variable of env is withheld, by name, for those that a command could use.
+func HeldBack(p policy.Policy, env hostenv.Env) map[string]string {
+	reasons := map[string]string{}
+	useless := []policy.Cause{policy.ServiceAddress, policy.OwnVariable, policy.BoundCredential}
+	for _, entry := range env {
+		name := hostenv.Name(entry)
+		if v := environ.Judge(p, env, name); v.Fate != environ.Passed && !slices.Contains(useless, v.Why.Cause) {
+			reasons[name] = v.Why.String()
+		}
+	}
+	return reasons
 }
 
 // mentions finds $name, or NAME as a word, in text that starts and ends with a

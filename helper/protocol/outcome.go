@@ -36,7 +36,7 @@ var (
 
 // Denial is one thing that the sandbox refused, or several that one hint covers.
 type Denial struct {
-	// Action is read, write, connect or run.
+	// Action is read, write, connect, run, call or signal.
 	Action string `json:"action"`
 	Target string `json:"target"`
 	// More counts the further targets that this denial stands for.
@@ -46,6 +46,8 @@ type Denial struct {
 	Guarded bool `json:"guarded,omitempty"`
 	// Allow holds the narrowest flags that would allow it, as arguments, if any would.
 	Allow []string `json:"allow,omitempty"`
+	// Remedy says what to do, where no flag is offered or none can be given. Its words may change.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Outcome is how a run ended. A command can exit with any status, sbx's own
@@ -57,13 +59,15 @@ type Outcome struct {
 	Limit string `json:"limit,omitempty"`
 	// Err is set if the command did not start, or sbx had to end it.
 	Err error `json:"-"`
-	// Denials are grouped after a failure, with the likeliest cause first. A
-	// command can succeed in spite of them, and then they are latest first.
+	// Denials are grouped, with the likeliest cause of a failure first. A command
+	// can succeed in spite of them, and then those that did no harm are left out.
 	Denials []Denial `json:"denials,omitempty"`
 	// Unlisted counts the denials that there was no room for.
 	Unlisted int `json:"unlisted,omitempty"`
-	// Withheld names the variables that a failed command line mentions and did not get.
+	// Withheld names the variables that the command line mentions and did not get whole.
 	Withheld []string `json:"withheld,omitempty"`
+	// Ended names the processes that outlived the command, and that sbx ended.
+	Ended []string `json:"ended,omitempty"`
 	// Notice names the services that had ended when the command failed.
 	Notice string `json:"notice,omitempty"`
 	// Workspace is the workspace's real path, if a sandbox was made.

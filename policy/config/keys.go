@@ -64,6 +64,8 @@ var keys = []key{
 	// A question can be answered with yes, where a denial could not.
 	{"ask", asSwitch, whenOff, func(s *settings) any { return &s.Ask }},
 	{"ask_timeout", asDuration, never, func(s *settings) any { return &s.AskTimeout }},
+	// It would keep a project's denials from the user.
+	{"quiet", asSwitch, whenOff, func(s *settings) any { return &s.Quiet }},
 	{"ask_command", asText, always, func(s *settings) any { return &s.AskCommands }},
 	{"deny_command", asText, always, func(s *settings) any { return &s.DenyCommands }},
 

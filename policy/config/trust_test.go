@@ -19,7 +19,7 @@ func TestWhatWidensNeedsTrust(t *testing.T) {
 	const user = "policy = 'workspace-write'\nhide_home = true\n" +
 		"timeout = '1m'\ncpu_time = '1m'\nmemory = '1G'\nfile_size = '1G'\npids = 9\nstrict_env = true\ncpus = 1\naudit = '~/log'\n"
 	widening := texts(
-		"profile = 'claude'", "waive = ['protect']", "audit = 'log'", "ask = true", "ask_timeout = '1h'",
+		"profile = 'claude'", "waive = ['protect']", "audit = 'log'", "ask = true", "quiet = true", "ask_timeout = '1h'",
 		"write = ['~']", "read = ['~/.ssh']", "hide_home = false", "strict_env = false",
 		"allow_git = true", "allow_gpu = true", "net = true", "allow_host = ['a.test']", "allow_port = [22]",
 		"allow_localhost = true", "allow_socket = ['/run']", "env = ['TOKEN']", "env = ['TMPDIR=/']", "env_file = ['~/env']",

@@ -41,6 +41,9 @@ type compactor struct {
 	// midLine is set if line's start has been passed on already.
 	midLine bool
 
+	// overwritten counts the texts that a bare carriage return has ended. They may be rows of data.
+	overwritten int
+
 	last    []byte
 	repeats int
 }
@@ -113,6 +116,9 @@ func (c *compactor) text(b byte) {
 		c.pass()
 	default:
 		if c.rewound {
+			if !c.erased && len(c.line) > 0 {
+				c.overwritten++
+			}
 			c.line, c.rewound, c.erased = c.line[:0], false, false
 		}
 		if c.line = append(c.line, b); len(c.line) >= maxLine {
@@ -123,6 +129,11 @@ func (c *compactor) text(b byte) {
 
 // pass hands on the line, or a piece of one.
 func (c *compactor) pass() {
+	if c.overwritten > 0 {
+		c.countRepeats()
+		_, _ = fmt.Fprintf(c.to, "[sbx: %d overwritten by the next line]\n", c.overwritten)
+		c.overwritten, c.last = 0, c.last[:0]
+	}
 	ended := bytes.HasSuffix(c.line, []byte{'\n'})
 	if whole := ended && !c.midLine; whole && bytes.Equal(c.line, c.last) {
 		c.repeats++

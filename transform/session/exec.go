@@ -53,8 +53,10 @@ type Result struct {
 	DurationMS int64  `json:"duration_ms"`
 	// Denials are never nil. A command can succeed in spite of them.
 	Denials []transform.Denial `json:"denials"`
-	// Withheld names the variables that a failed command mentions and did not get.
+	// Withheld names the variables that the command mentions and did not get whole.
 	Withheld []string `json:"withheld,omitempty"`
+	// Ended names the processes that outlived the command, and that sbx ended.
+	Ended []string `json:"ended,omitempty"`
 	// Truncated is set if the middle of a stream was left out.
 	Truncated bool `json:"truncated"`
 	// SavedBytes is what compaction took out of both streams.
@@ -72,7 +74,7 @@ func Record(limit int, compact bool, run func(stdout, stderr io.Writer) transfor
 	outcome := run(stdout, stderr)
 	r := Result{
 		ExitCode: outcome.ExitCode, TimedOut: outcome.TimedOut, DurationMS: time.Since(began).Milliseconds(),
-		Denials: append([]transform.Denial{}, outcome.Denials...), Withheld: outcome.Withheld, Effects: outcome.Effects,
+		Denials: append([]transform.Denial{}, outcome.Denials...), Withheld: outcome.Withheld, Ended: outcome.Ended, Effects: outcome.Effects,
 	}
 	r.Stdout, r.Stderr = stdout.finish(&r), stderr.finish(&r)
 	if outcome.Err != nil {

@@ -30,7 +30,7 @@ func newOutput(limit int, compact bool) *output {
 func (o *output) finish(r *Result) string {
 	if o.compact != nil {
 		o.compact.flush()
-		r.SavedBytes += o.compact.read - o.kept.total
+		r.SavedBytes += max(o.compact.read-o.kept.total, 0) // a marker can be longer than what it stands for
 	}
 	text, cut := o.kept.text()
 	r.Truncated = r.Truncated || cut

@@ -47,7 +47,8 @@ func TestCompaction(t *testing.T) {
 	long := strings.Repeat("x", 200<<10) + "\n"
 	for text, want := range map[string]string{
 		"\x1b[1;31merror\x1b(B\x1b[m: é\r\n":         "error: é\n",
-		"10%\r50%\r100%\ndone":                       "100%\ndone",
+		"10%\r50%\r100%\ndone":                       "[sbx: 2 overwritten by the next line]\n100%\ndone",
+		"a,1\rb,2\r":                                 "[sbx: 1 overwritten by the next line]\nb,2",
 		"Building [=> ]\r\x1b[Kwarning\n":            "warning\n",
 		"⠙\x1b[1G\x1b[0K\nadded\n":                   "\nadded\n",
 		"a\x1b[K\n":                                  "a\n",
@@ -61,7 +62,7 @@ func TestCompaction(t *testing.T) {
 		long + long:                                  long + long,
 	} {
 		for _, piece := range []int{1, 3, len(text)} {
-			if r := record(text, 1<<20, piece, true); r.Stdout != want || r.SavedBytes != int64(len(text)-len(want)) {
+			if r := record(text, 1<<20, piece, true); r.Stdout != want || r.SavedBytes != int64(max(len(text)-len(want), 0)) {
 				t.Errorf("%.60q: got %.60q, saved %d; want %.60q", text, r.Stdout, r.SavedBytes, want)
 			}
 		}

@@ -69,7 +69,8 @@ type Broker struct {
 	unix   unixSockets
 	copies socketCopies
 
-	ipc ipcObjects
+	ipc    ipcObjects
+	stderr errorStream
 
 	layers layers
 	inners inners

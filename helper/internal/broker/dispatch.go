@@ -219,6 +219,15 @@ var socketCalls = []handler[*socketHandler]{
 }
 
 var processCalls = []handler[*processHandler]{
+	{refusedCalls, once, func(h *processHandler, _ *args) (int, error) {
+		return 0, h.refuse()
+	}},
+	{"write", once, func(h *processHandler, a *args) (int, error) {
+		return 0, h.writeError(vector{a[1], a[2]})
+	}},
+	{"writev", once, func(h *processHandler, a *args) (int, error) {
+		return 0, h.writeErrorVectors(a[1], a[2])
+	}},
 	{"ioctl", once, func(h *processHandler, a *args) (int, error) {
 		return h.ioctl(a.intArg(0), uint32(a[1]))
 	}},

@@ -50,6 +50,7 @@
 //	file*        paths and files; file.go lists where each change is made
 //	net*         sockets
 //	process*     other processes, System V objects and exec
+//	refusals.go  calls that come only so that the user is told, and standard error
 //	nest*        programs that use Landlock, and sbx inside sbx
 //	compat_*     older kernels, Docker, and the kernel's choice of errno
 //	fastpath_*   speed alone

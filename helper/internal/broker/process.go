@@ -3,10 +3,14 @@
 package broker
 
 import (
+	"strconv"
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -23,6 +27,7 @@ type processHandler struct {
 	kernel *Kernel
 	tree   *proc.Tree
 	ipc    *ipcObjects
+	stderr *errorStream
 }
 
 // continueInside lets through a call that names a process by a register, which
@@ -33,8 +38,15 @@ func (h *processHandler) continueInside(pid int) error {
 		return errContinue
 	case unix.Kill(pid, 0) == unix.ESRCH:
 		return unix.ESRCH
+	case h.caller.Nr == unix.SYS_KILL && h.caller.IntArg(1) == 0: // it only asks whether the process is there
+		return unix.EPERM
 	}
-	return unix.EPERM
+	q := policy.Request{Op: policy.Signal, Command: "process " + strconv.Itoa(pid)}
+	if name := seccomp.Native().Name(h.caller.Nr); !strings.Contains(name, "kill") && !strings.Contains(name, "sig") {
+		q.Op, q.Command = policy.SystemCall, name+" on "+q.Command
+	}
+	q.Process = policy.Outside
+	return h.refusal(q)
 }
 
 // ioctl covers the two requests that the filter sends on: FIOASYNC, and TIOCGPTPEER(2const).

@@ -63,7 +63,7 @@ func (b *Broker) newWorker() *worker {
 	}
 	w.processes = processHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply,
-		kernel: kernel, tree: cfg.Tree, ipc: &b.ipc,
+		kernel: kernel, tree: cfg.Tree, ipc: &b.ipc, stderr: &b.stderr,
 	}
 	w.nest = nestHandler{
 		caller: t, judge: &w.judge, paths: &w.paths, layers: &b.layers, inners: &b.inners,

@@ -109,6 +109,9 @@ func (s *Supervisor) wait(pid int, timeout time.Duration) (outcome protocol.Outc
 			ending, deadline = true, time.Now().Add(commandGrace)
 		}
 	}
+	if s.exited && !ending && !s.status.Signaled() {
+		outcome.Ended = s.awaitLeftovers(deadline)
+	}
 	s.sweep()
 	switch failure := s.failure.Load(); {
 	case failure != nil:

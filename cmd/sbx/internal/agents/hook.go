@@ -127,7 +127,7 @@ func wrap(agent string, pin Pin, text string) (string, error) {
 	if pin.confines && loadsEnvFile(autorun.RecipeFor(agent)) {
 		flags = append(flags, "--deny-write="+autorun.EnvFile)
 	}
-	line := shelltext.Join(slices.Concat([]string{self, "run"}, flags, []string{"--", shell, "-c", "--", text}))
+	line := shelltext.Join(slices.Concat([]string{self, "run", "--for-agent"}, flags, []string{"--", shell, "-c", "--", text}))
 	if len(line) > maxCommand {
 		return "", fmt.Errorf("the command is over %d KiB once quoted: put it in a file, and run that", (maxCommand+1)>>10)
 	}

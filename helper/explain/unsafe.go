@@ -1,0 +1,51 @@
+package explain
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/realpath"
+)
+
+// An agent follows a hint as it stands. So a run offers none that would undo the
+// sandbox, though sbx why and sbx learn name the flag to a person who asks.
+
+// outsideOnly stands in the place of such a hint.
+const outsideOnly = "if it is meant, the user has to do it outside the sandbox"
+
+// closedCauses guard keys, and what programs outside run or obey.
+var closedCauses = []policy.Cause{policy.Secret, policy.OwnFile, policy.AgentSettings, policy.GitSettings, policy.GitRunsIt}
+
+// startupFiles are run by the user's next shell or login.
+var startupFiles = []string{
+	".profile", ".bashrc", ".bash_profile", ".bash_login", ".zshenv", ".zprofile", ".zshrc", ".config/fish", ".config/autostart", ".config/systemd",
+}
+
+// isUnsafe reports a hint that opens keys, hooks or sbx's own files, or lets the removal of something guarded go on.
+func (a *Advisor) isUnsafe(g *group, h hint) bool {
+	e := g.first
+	if g.base != nil {
+		e.Decision = a.writable().Decide(e.Request)
+	}
+	isClosed := slices.Contains(closedCauses, e.Why.Cause) && a.forWorktree(e) == nil
+	if isClosed || e.Op == policy.Remove && g.guard != "" {
+		return true
+	}
+	return slices.ContainsFunc(h, func(one grant) bool {
+		if one.flag != policy.FlagWrite {
+			return false
+		}
+		// With --allow-git, a repository's other entries need no such grant. A new worktree's pointers do.
+		_, inGit, found := strings.Cut(one.value+"/", "/.git/")
+		opensRepository := found && !strings.HasPrefix(inGit, "worktrees/") && (inGit != "" || realpath.Lstat(one.value).IsDir())
+		return opensRepository || a.isStartupFile(one.value)
+	})
+}
+
+func (a *Advisor) isStartupFile(p string) bool {
+	return slices.ContainsFunc(a.Homes, func(home string) bool {
+		return slices.ContainsFunc(startupFiles, func(name string) bool { return policy.Within(p, path.Join(home, name)) })
+	})
+}
