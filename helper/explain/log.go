@@ -147,6 +147,15 @@ var doubtful = probes{
 	{"_history", "shells and interpreters, on their way out"},
 	{"/.lesshst", "less, on its way out"},
 	{"/.viminf", "vim, on its way out"},
+	{"/.claude.json.", "Claude Code, before it tries the file itself"},
+	{"/.claude/backups", "the same"},
+	{"/.claude/.last-cleanup", "Claude Code, at every start"},
+	{"/.claude/rm-guard", "the same"},
+	{"/.claude/session", "the same"},
+	{"/.claude/shell-snapshots", "Claude Code starts a login shell instead"},
+	{"/.codex/shell_snapshots", "so does Codex"},
+	{"/.codex/.tmp", "Codex, at every start"},
+	{"/.codex/tmp", "the same"},
 }
 
 // probedCalls are tried by libraries to see what the kernel has, and by browsers for their own sandbox.

@@ -159,6 +159,7 @@ func (s stack) build(from Sources, files []*file, env hostenv.Env) (notices []st
 	if err != nil {
 		return nil, err
 	}
+	nameProject(layers, from.Workspace)
 	given := flagEntries(from.Flags)
 	if err := misread(given); err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func checkRoots(m *machine, d *draft) error {
 // have planted, unless the link gains nothing.
 func checkGrants(m *machine, d *draft) error {
 	// An earlier run may have had a wider policy than this one.
-	roots := slices.Concat(d.writable, []string{m.Follow("/tmp").Path, policy.SharedMemoryDir})
+	roots := []string{m.Follow("/tmp").Path, policy.SharedMemoryDir}
 	if !m.tooWide(d.Workspace) {
 		roots = append(roots, d.Workspace)
 	}
@@ -75,7 +75,11 @@ func checkGrants(m *machine, d *draft) error {
 			gains := func(root string) bool {
 				return policy.Within(link, root) && (!policy.Within(g.Path, root) || d.deniedInside(g.Path, root))
 			}
-			if slices.ContainsFunc(roots, gains) {
+			// A glob grants only what it matches, and dotfile managers put their links beside that.
+			gainsByRule := func(rule policy.Rule) bool {
+				return rule.Effect == policy.Writable && rule.Source != policy.FromDevices && rule.Covers(link) && gains(rule.Path)
+			}
+			if slices.ContainsFunc(roots, gains) || slices.ContainsFunc(d.Rules, gainsByRule) {
 				return plantedLink("", g.name, link, g.Path)
 			}
 		}

@@ -68,7 +68,7 @@ func TestFileRules(t *testing.T) {
 		"TMPDIR is the home": {env: []string{"TMPDIR=$R/home"}, want: "-write home/a +write scratch/a"},
 		"repositories below the top": {
 			files: []string{"ws/a/.git/", "ws/b/c/.git/"},
-			want:  "-write ws/a/.git/config -move ws/a +write ws/a/x +write ws/b/c/.git/config",
+			want:  "-write ws/a/.git/config -move ws/a +write ws/a/x -write ws/b/c/.git/config +write ws/b/c/.git/index",
 		},
 		"a .git file": {
 			files: []string{"ws/.git: gitdir: store/tree\r\n", "ws/store/tree/commondir: ../common\n", "ws/store/common/config: [core]\nhooksPath=h"},
