@@ -82,7 +82,7 @@ func (o *homeOpener) keepPrefix(prefix string) {
 
 // isShared reports a prefix that holds much besides programs.
 func (o *homeOpener) isShared(prefix string) bool {
-	return o.m.holdsHome(prefix) || path.Base(prefix) == ".local" && o.m.holdsHome(path.Dir(prefix))
+	return o.m.holdsHome(prefix) || o.m.isPersonal(prefix)
 }
 
 // isRelease reports a directory in which an installer has put one version of a tool,

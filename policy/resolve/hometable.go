@@ -18,7 +18,7 @@ var openInHome = []homeList{
 	{"Python's environments", "$VIRTUAL_ENV $WORKON_HOME .virtualenvs .local/share/virtualenvs .local/share/virtualenv .cache/pypoetry/virtualenvs " +
 		".local/share/pypoetry/venv .local/share/hatch .local/pipx/venvs .local/pipx/shared .local/share/pipx"},
 	{"conda and pixi", "$CONDA_PREFIX .conda/envs .conda/pkgs .conda/environments.txt .pixi/bin .pixi/envs .local/share/mamba/envs .local/share/mamba/pkgs " +
-		"micromamba/envs micromamba/pkgs"},
+		"micromamba/envs micromamba/pkgs miniconda3 anaconda3 miniforge3 mambaforge"},
 	{"Java", "$JAVA_HOME $MAVEN_HOME $M2_HOME $GRADLE_HOME $SDKMAN_DIR .sdkman .jdks .jenv .jabba .jbang/bin .jbang/cache .konan"},
 	{"Scala", ".sbt/boot .sbt/launchers .ivy2/cache .ivy2/local .cache/coursier .local/share/coursier"},
 	{"Android and Flutter", "$ANDROID_HOME $ANDROID_SDK_ROOT $FLUTTER_ROOT Android/Sdk .pub-cache/bin .pub-cache/hosted .pub-cache/global_packages fvm/versions"},
@@ -87,7 +87,7 @@ var gitNamedPaths = []string{"core.excludesfile", "core.attributesfile", "core.h
 var programDirs = []string{"bin", "sbin", ".bin", "shims", "condabin"}
 
 // besidePrograms is what the programs in PREFIX/bin need of PREFIX.
-var besidePrograms = []string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"}
+var besidePrograms = []string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "package.json", "node_modules", "dist"}
 
 // toolchainMarkers show that all of PREFIX is a toolchain: Go, a JDK, conda, Maven, Zig, Flutter.
 // One of each pair lies directly in it, so a run that planted both could read it all.

@@ -82,8 +82,8 @@ func (m *machine) placeOnPath(policy.Policy) string {
 		if !path.IsAbs(entry) {
 			continue // it is wherever a command is
 		}
-		// Dotfile managers link directories in a home. Looking at the others would cost every start.
-		if entry = path.Clean(entry); policy.Within(entry, m.Env.Get("HOME")) {
+		// Dotfile managers link ~/bin, and keep its name. Following every entry would cost every start.
+		if entry = path.Clean(entry); strings.Contains(dir+"/", "/"+path.Base(entry)+"/") {
 			entry = m.Follow(entry).Path
 		}
 		if dir == entry || policy.Within(dir, entry) && slices.Contains(programDirs, path.Base(entry)) {
