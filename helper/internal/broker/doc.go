@@ -74,6 +74,9 @@
 //   - A pre-granted directory is locked with flock(2), so that no other run's floor
 //     grants it, and is used only while it is empty and like a new one.
 //
+// Settings deep in a granted directory are guarded by name alone: a call that names them
+// is never continued, but one that changes its path after the check is.
+//
 // A program outside the sandbox that moves one during the run is not stopped, and the
 // grant goes with it. The command can tell a pre-granted directory by its birth time.
 //
