@@ -34,6 +34,8 @@ type Plan struct {
 	NeedsNoBroker bool
 	// CloseTCP is set if the command may not bind or connect on its own.
 	CloseTCP bool
+	// Descriptors are those that the command inherits beside its standard streams.
+	Descriptors []int
 
 	// skip is Around by case-folded directory, with those that are not readable.
 	skip   map[string][]string
@@ -200,6 +202,9 @@ func (p *Plan) Writes(name string) bool {
 	within := func(dir string) bool { return policy.Within(name, dir) }
 	return slices.ContainsFunc(p.Write, within) || slices.ContainsFunc(p.Devices, within)
 }
+
+// Streams lists every descriptor that the command inherits.
+func (p *Plan) Streams() []int { return append([]int{0, 1, 2}, p.Descriptors...) }
 
 // SeesTruncation reports whether the kernel judges truncation as a write.
 func (p *Plan) SeesTruncation() bool { return p.ABI >= ABITruncate }

@@ -69,7 +69,7 @@ func newRuleset(attr ll.RulesetAttr, abi int) (ruleset, error) {
 }
 
 // Ruleset builds the plan and returns its descriptor, for landlock_restrict_self.
-// It also grants the files behind the standard streams, as they were opened.
+// It also grants the files behind the inherited descriptors, as they were opened.
 func (p *Plan) Ruleset() (int, error) {
 	attr := ll.RulesetAttr{HandledAccessFS: read | write | control | entries | nodes}
 	if p.CloseTCP {
@@ -125,9 +125,9 @@ func (p *Plan) grantNamed(set ruleset) error {
 			}
 		}
 	}
-	for fd := range 3 {
+	for _, fd := range p.Streams() {
 		if err := set.grantStream(fd); err != nil {
-			return fmt.Errorf("grant standard stream %d: %w", fd, err)
+			return fmt.Errorf("grant descriptor %d: %w", fd, err)
 		}
 	}
 	return nil
@@ -143,7 +143,7 @@ func OpenPlain(dir int, path string, flags int, mode uint32) (int, error) {
 	if err != unix.ENOSYS {
 		return fd, err
 	}
-	// Inside sbx there is no openat2.
+	// Inside sbx, openat2 cannot give O_PATH for every file.
 	above, name := filepath.Split(strings.TrimRight(path, "/"))
 	if name == "" {
 		above, name = "", "/"

@@ -75,10 +75,12 @@ func (c attempt) withBroker() uint32 {
 		return c.open(c.int(1), setID(2))
 	case "openat":
 		return c.open(c.int(2), setID(3))
+	case "openat2":
+		return choose(c.has(NoBroker), fails(unix.ENOSYS), brokered)
 	case "creat", "mknod":
-		return choose(setID(1), eperm, c.trappedBy(TrapWrites))
+		return choose(setID(1), brokered, c.trappedBy(TrapWrites))
 	case "mknodat":
-		return choose(setID(2), eperm, c.trappedBy(TrapWrites))
+		return choose(setID(2), brokered, c.trappedBy(TrapWrites))
 	case "truncate", "mkdir", "mkdirat", "rmdir", "unlink", "unlinkat", "rename", "renameat", "renameat2", "link", "linkat", "symlink", "symlinkat":
 		return c.trappedBy(TrapWrites)
 	case "chmod", "fchmod":
@@ -107,7 +109,8 @@ func (c attempt) withBroker() uint32 {
 		return c.setsockopt(c.int(1), c.int(2))
 
 	case "clone": // its low byte is the exit signal, so CLONE_NEWTIME is not among its flags
-		return choose(c.int(0)&0x7e020000 != 0, brokered, allowed)
+		sharesTable := c.int(0)&(unix.CLONE_FILES|unix.CLONE_THREAD) == unix.CLONE_FILES
+		return choose(c.int(0)&0x7e020000 != 0, brokered, choose(sharesTable, c.trappedBy(TrapSends), allowed))
 	case "unshare":
 		return choose(c.int(0)&0x7e020080 != 0, brokered, allowed)
 	case "prctl":
@@ -148,7 +151,7 @@ func (c attempt) withBroker() uint32 {
 		"quotactl", "quotactl_fd", "settimeofday", "clock_settime", "sethostname", "setdomainname", "vhangup", "iopl", "ioperm",
 		"lsm_set_self_attr", "process_mrelease":
 		return brokered
-	case "", "clone3", "openat2", "io_uring_setup", "io_uring_enter", "io_uring_register", "setxattrat", "removexattrat", "file_setattr",
+	case "", "clone3", "io_uring_setup", "io_uring_enter", "io_uring_register", "setxattrat", "removexattrat", "file_setattr",
 		"uselib", "_sysctl", "create_module", "get_kernel_syms", "query_module", "nfsservctl", "getpmsg", "putpmsg",
 		"afs_syscall", "tuxcall", "security", "vserver", "epoll_ctl_old", "epoll_wait_old", "arch_specific_syscall":
 		return fails(unix.ENOSYS)
@@ -165,7 +168,7 @@ func (c attempt) open(flags uint32, setID bool) uint32 {
 	case flags&3 == 3:
 		return fails(unix.EACCES)
 	case creates && setID:
-		return fails(unix.EPERM)
+		return brokered
 	case creates, flags&3 != unix.O_RDONLY, flags&unix.O_TRUNC != 0:
 		return c.trappedBy(TrapWrites | TrapReads)
 	case flags&unix.O_DIRECTORY != 0:
@@ -282,7 +285,7 @@ func grids() map[string]grid {
 		"ioctl":                  {1: requests}, "fcntl": {1: upTo(20), 2: {0, unix.O_NONBLOCK, unix.O_ASYNC | unix.O_NONBLOCK}},
 		"socket": sockets, "socketpair": sockets, "setsockopt": {1: {0, 1, 6, 17, 41}, 2: upTo(80)},
 		"sendto": {3: bits, 4: pointers}, "sendmmsg": {3: bits}, "sendmsg": {2: bits},
-		"clone": {bits}, "unshare": {bits}, "prctl": {append(upTo(70), NestPrctl), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},
+		"clone": {append(bits, unix.CLONE_FILES|unix.CLONE_THREAD, unix.CLONE_FILES|unix.CLONE_NEWNS)}, "unshare": {bits}, "prctl": {append(upTo(70), NestPrctl), upTo(3)}, "landlock_create_ruleset": {2: upTo(3)}, "seccomp": {upTo(4), upTo(32)},
 		"prlimit64": {ids, upTo(17), pointers}, "setrlimit": {upTo(17)}, "setpriority": {upTo(4), ids}, "ioprio_set": {upTo(4), ids},
 		"write": {upTo(4)}, "writev": {upTo(4)}, "kill": {append(ids, testHelper), {0, 15}},
 		"sched_setaffinity": {ids}, "sched_setscheduler": {ids}, "sched_setparam": {ids}, "sched_setattr": {ids},

@@ -134,8 +134,12 @@ func (o Options) rules() []rule {
 			name = "umount2"
 		}
 		// A caller's list would otherwise break the fallback that ENOSYS sets off.
-		if name != "clone3" && name != "openat2" && !strings.Contains(name, " ") {
-			all = append(all, rule{calls: name, do: refuse, why: "the caller's seccomp profile blocks it"})
+		do := refuse
+		if name == "clone3" || name == "openat2" {
+			do = unsupported
+		}
+		if !strings.Contains(name, " ") {
+			all = append(all, rule{calls: name, do: do, why: "the caller's seccomp profile blocks it"})
 		}
 	}
 	all = append(all, rule{

@@ -184,10 +184,11 @@ func TestBlockOnlyNarrows(t *testing.T) {
 			for nr := range uint32(520) {
 				name := m.arch.Name(int32(nr))
 				// C libraries fall back from clone3 and openat2 on ENOSYS alone.
-				if among(name, "", "clone3", "openat2") || !slices.Contains(block, name) {
+				want := choose(among(name, "clone3", "openat2"), fails(unix.ENOSYS), fails(unix.EPERM))
+				if name == "" || !slices.Contains(block, name) {
 					m.check(nr, [6]uint64{})
-				} else if got := m.run(nr, [6]uint64{}); got != fails(unix.EPERM) {
-					t.Errorf("blocked call %s: verdict %#x, want EPERM", name, got)
+				} else if got := m.run(nr, [6]uint64{}); got != want {
+					t.Errorf("blocked call %s: verdict %#x, want %#x", name, got, want)
 				}
 			}
 		}

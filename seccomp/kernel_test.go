@@ -67,9 +67,7 @@ func TestOnTheKernel(t *testing.T) {
 		{"TIOCSTI with bit 32", unix.SYS_IOCTL, [6]uintptr{bad, high | unix.TIOCSTI}, unix.EPERM},
 		{"file flags", unix.SYS_IOCTL, [6]uintptr{bad, unix.FS_IOC_SETFLAGS}, unix.ENOTTY},
 		{"access mode 3", unix.SYS_OPENAT, [6]uintptr{bad, 0, 3}, unix.EACCES},
-		{"a setuid file", unix.SYS_OPENAT, [6]uintptr{bad, 0, unix.O_CREAT, 0o4755}, unix.EPERM},
 		{"clone3", unix.SYS_CLONE3, [6]uintptr{}, unix.ENOSYS},
-		{"openat2", unix.SYS_OPENAT2, [6]uintptr{bad}, unix.ENOSYS},
 		{"io_uring", unix.SYS_IO_URING_SETUP, [6]uintptr{}, unix.ENOSYS},
 		{"vsock", unix.SYS_SOCKET, [6]uintptr{high | unix.AF_VSOCK, 0xff1}, unix.EAFNOSUPPORT},
 		{"MPTCP", unix.SYS_SOCKET, [6]uintptr{unix.AF_INET, 0xff1, unix.IPPROTO_MPTCP}, unix.EPROTONOSUPPORT},
@@ -80,6 +78,8 @@ func TestOnTheKernel(t *testing.T) {
 		{"setns", unix.SYS_SETNS, [6]uintptr{bad}, unix.ENOSYS},
 		{"chroot", unix.SYS_CHROOT, [6]uintptr{}, unix.ENOSYS},
 		{"a write", unix.SYS_OPENAT, [6]uintptr{bad, 0, unix.O_WRONLY}, unix.ENOSYS},
+		{"a setuid file", unix.SYS_OPENAT, [6]uintptr{bad, 0, unix.O_CREAT, 0o4755}, unix.ENOSYS},
+		{"openat2", unix.SYS_OPENAT2, [6]uintptr{bad}, unix.ENOSYS},
 		{"fchmod", unix.SYS_FCHMOD, [6]uintptr{bad}, unix.ENOSYS},
 		{"connect", unix.SYS_CONNECT, [6]uintptr{bad}, unix.ENOSYS},
 	}

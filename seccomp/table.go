@@ -19,7 +19,7 @@ const (
 
 	whyPath   = "with O_PATH the kernel ignores the other flags, and nothing is opened"
 	whyMode3  = "access mode 3 opens a file for ioctl alone, which Landlock does not see"
-	whySetID  = "a setuid or setgid file would lend the user's identity to others"
+	whySetID  = "a setuid or setgid file would lend the user's identity to others, so the broker leaves the bit off"
 	whyChange = "the broker adds the writes that Landlock cannot express"
 	whyList   = "listing directories is allowed everywhere"
 	whyRead   = "Landlock cannot express what is hidden"
@@ -36,14 +36,15 @@ var fileRules = []rule{
 	{calls: "openat", on: TrapReads, when: when{{arg: 2, mask: changing | unix.O_DIRECTORY, values: is{unix.O_DIRECTORY}}}, do: allow, why: whyList},
 	{calls: "open", when: when{{arg: 1, mask: unix.O_ACCMODE, values: is{3}}}, do: errno | action(unix.EACCES), why: whyMode3},
 	{calls: "openat", when: when{{arg: 2, mask: unix.O_ACCMODE, values: is{3}}}, do: errno | action(unix.EACCES), why: whyMode3},
-	{calls: "open", when: when{{arg: 1, mask: creating, values: zero, not: true}, {arg: 2, mask: setID, values: zero, not: true}}, do: refuse, why: whySetID},
-	{calls: "openat", when: when{{arg: 2, mask: creating, values: zero, not: true}, {arg: 3, mask: setID, values: zero, not: true}}, do: refuse, why: whySetID},
-	{calls: "creat mknod", when: when{{arg: 1, mask: setID, values: zero, not: true}}, do: refuse, why: whySetID},
-	{calls: "mknodat", when: when{{arg: 2, mask: setID, values: zero, not: true}}, do: refuse, why: whySetID},
+	{calls: "open", when: when{{arg: 1, mask: creating, values: zero, not: true}, {arg: 2, mask: setID, values: zero, not: true}}, do: notify, why: whySetID},
+	{calls: "openat", when: when{{arg: 2, mask: creating, values: zero, not: true}, {arg: 3, mask: setID, values: zero, not: true}}, do: notify, why: whySetID},
+	{calls: "creat mknod", when: when{{arg: 1, mask: setID, values: zero, not: true}}, do: notify, why: whySetID},
+	{calls: "mknodat", when: when{{arg: 2, mask: setID, values: zero, not: true}}, do: notify, why: whySetID},
 	{calls: "open openat", on: TrapReads, do: notify, why: whyRead},
 	{calls: writeCalls, on: TrapWrites, do: notify, why: whyChange},
 	{calls: writeCalls, off: TrapWrites, do: allow, why: "Landlock expresses all that may be written"},
-	{calls: "openat2", do: unsupported, why: "its flags are in memory; callers fall back to openat"},
+	{calls: "openat2", on: NoBroker, do: unsupported, why: "its flags are in memory; callers fall back to openat"},
+	{calls: "openat2", do: notify, why: "its flags are in memory, so the broker opens the file"},
 
 	{calls: metadataCalls, on: TrapMetadata, do: notify, why: "Landlock does not see metadata"},
 	{calls: "chmod fchmod", off: TrapMetadata, when: when{{arg: 1, mask: setID, values: zero, not: true}}, do: notify, why: whySetID},
@@ -156,7 +157,7 @@ var socketRules = []rule{
 	{calls: "sendmsg", off: OpenNetwork, when: when{{arg: 2, mask: unix.MSG_FASTOPEN, values: zero, not: true}}, do: errno | action(unix.EOPNOTSUPP),
 		why: "Fast Open connects without connect"},
 	{calls: "sendto", on: TrapSends, when: when{{arg: 4, values: zero}, {arg: 4, high: true, values: zero}}, do: allow, why: "it has no address"},
-	{calls: "sendto sendmsg sendmmsg", on: TrapSends, do: notify, why: "a scope id or packet info would lift the pin to loopback"},
+	{calls: "sendto sendmsg sendmmsg", on: TrapSends, do: notify, why: "a datagram may go to the command's own ports, and a scope id or packet info would lift the pin to loopback"},
 	{calls: "sendto sendmsg sendmmsg", off: TrapSends, do: allow, why: "a socket is connected, mute, or allowed to reach anything"},
 
 	{calls: "setsockopt", off: NoBroker, when: when{{arg: 1, values: is{unix.SOL_SOCKET}}, {arg: 2, values: is{unix.SO_REUSEPORT}}}, do: notify,
@@ -176,7 +177,8 @@ var socketRules = []rule{
 }
 
 const (
-	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
+	// Namespaces are the flags of clone(2) that make one.
+	Namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
 	ioprioProcess = 1
 	whySelf       = "it acts on the caller"
@@ -188,8 +190,10 @@ const (
 )
 
 var processRules = []rule{
-	{calls: "clone", when: when{{arg: 0, mask: namespaces, values: zero}}, do: allow, why: "the child inherits the sandbox"},
-	{calls: "unshare", when: when{{arg: 0, mask: namespaces | unix.CLONE_NEWTIME, values: zero}}, do: allow, why: "it only splits the caller's own tables"},
+	{calls: "clone", on: TrapSends, when: when{{arg: 0, mask: Namespaces | unix.CLONE_FILES | unix.CLONE_THREAD, values: is{unix.CLONE_FILES}}}, do: notify,
+		why: "from then on, a process with one thread may share its descriptors"},
+	{calls: "clone", when: when{{arg: 0, mask: Namespaces, values: zero}}, do: allow, why: "the child inherits the sandbox"},
+	{calls: "unshare", when: when{{arg: 0, mask: Namespaces | unix.CLONE_NEWTIME, values: zero}}, do: allow, why: "it only splits the caller's own tables"},
 	{calls: "clone unshare setns", do: notify, why: "in a namespace, paths and ids would mean something else than to the broker"},
 	{calls: "clone3", do: unsupported, why: "its flags are in memory; C libraries fall back to clone on this errno alone"},
 

@@ -171,6 +171,8 @@ type marks struct {
 	seed  maphash.Seed
 	slots []mark
 	used  int
+	// lengths says how long the origins are. It spares a deep path a hash for each of its directories.
+	lengths []bool
 }
 
 // find returns the slot that has the hash, or else a free one.
@@ -185,7 +187,7 @@ func (m *marks) find(hash mark) *mark {
 func (m *marks) hash(origin string) mark { return mark(maphash.String(m.seed, origin)) &^ markBits }
 
 func (m *marks) get(origin string) mark {
-	if m.used == 0 {
+	if len(origin) >= len(m.lengths) || !m.lengths[len(origin)] {
 		return 0
 	}
 	return *m.find(m.hash(origin)) & markBits
@@ -201,6 +203,8 @@ func (m *marks) add(origin string, bits mark) {
 			*m.find(slot &^ markBits) |= slot
 		}
 	}
+	m.lengths = append(m.lengths, make([]bool, max(len(origin)+1-len(m.lengths), 0))...)
+	m.lengths[len(origin)] = true
 	hash := m.hash(origin)
 	slot := m.find(hash)
 	if *slot == 0 {

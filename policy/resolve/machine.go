@@ -93,6 +93,9 @@ func (m *machine) locate(text string) (at realpath.Result, glob string, err erro
 	if !pattern.IsGlob(text) || existsAsWritten {
 		return at, "", nil
 	}
+	if err := pattern.CheckSize(text); err != nil {
+		return at, "", policy.Invalid("%w", err)
+	}
 	base, glob := doublestar.SplitPattern(strings.TrimRight(text, "/"))
 	if !doublestar.ValidatePattern(glob) || path.Clean("/"+glob) != "/"+glob {
 		return at, "", policy.Invalid("glob %q is malformed: close its brackets, and keep . and .. before the first wildcard", text)

@@ -66,6 +66,7 @@ type Broker struct {
 	terminals terminals
 
 	tcp    tcpSockets
+	udp    udpSockets
 	unix   unixSockets
 	copies socketCopies
 
@@ -81,7 +82,7 @@ func New(cfg Config) (*Broker, error) {
 	b := &Broker{config: cfg}
 	b.pathMu.umask = unknownUmask
 	b.grants.policy, b.grants.floor = cfg.Policy, cfg.Floor
-	own := &sandbox{policy: cfg.Policy, monitor: cfg.Monitor, streams: standardStreams(), proxyPort: cfg.ProxyPort}
+	own := &sandbox{policy: cfg.Policy, monitor: cfg.Monitor, streams: streamsOf(cfg), proxyPort: cfg.ProxyPort}
 	own.births.start = time.Now()
 	b.layers.root, b.layers.tree = &layer{sandboxes: []*sandbox{own}}, cfg.Tree
 	var err error
@@ -96,8 +97,9 @@ func New(cfg Config) (*Broker, error) {
 	return b, nil
 }
 
-func standardStreams() (streams []landlock.Stream) {
-	for fd := range 3 {
+// streamsOf describes the descriptors that the command inherits.
+func streamsOf(cfg Config) (streams []landlock.Stream) {
+	for _, fd := range cfg.Floor.Streams() {
 		if stream, ok := landlock.StreamAt(fd); ok {
 			streams = append(streams, stream)
 		}

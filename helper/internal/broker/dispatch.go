@@ -79,13 +79,16 @@ func (a *args) opened(i int) subject { return subject{dir: a.intArg(i), opened: 
 
 var fileCalls = []handler[*fileHandler]{
 	{"open", once, func(h *fileHandler, a *args) (int, error) {
-		return h.open(a.cwd(0), a.intArg(1), uint32(a[2]))
+		return h.openat(a.cwd(0), a.intArg(1), uint32(a[2]))
 	}},
 	{"openat", once, func(h *fileHandler, a *args) (int, error) {
-		return h.open(a.at(0), a.intArg(2), uint32(a[3]))
+		return h.openat(a.at(0), a.intArg(2), uint32(a[3]))
+	}},
+	{"openat2", once, func(h *fileHandler, a *args) (int, error) {
+		return h.openat2(a.at(0), a[2], a[3])
 	}},
 	{"creat", once, func(h *fileHandler, a *args) (int, error) {
-		return h.open(a.cwd(0), unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, uint32(a[1]))
+		return h.openat(a.cwd(0), unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, uint32(a[1]))
 	}},
 	{"truncate", once, func(h *fileHandler, a *args) (int, error) {
 		return 0, h.truncate(a.cwd(0), int64(a[1]))
@@ -97,10 +100,10 @@ var fileCalls = []handler[*fileHandler]{
 		return 0, h.mkdir(a.at(0), uint32(a[2]))
 	}},
 	{"mknod", once, func(h *fileHandler, a *args) (int, error) {
-		return 0, h.mknod(a.cwd(0), uint32(a[1]))
+		return 0, h.mknodat(a.cwd(0), uint32(a[1]))
 	}},
 	{"mknodat", once, func(h *fileHandler, a *args) (int, error) {
-		return 0, h.mknod(a.at(0), uint32(a[2]))
+		return 0, h.mknodat(a.at(0), uint32(a[2]))
 	}},
 	{"symlink", once, func(h *fileHandler, a *args) (int, error) {
 		return 0, h.symlink(a[0], a.cwd(1))
@@ -219,6 +222,9 @@ var socketCalls = []handler[*socketHandler]{
 }
 
 var processCalls = []handler[*processHandler]{
+	{"clone", idempotent, func(h *processHandler, a *args) (int, error) {
+		return 0, h.clone(a.intArg(0))
+	}},
 	{refusedCalls, once, func(h *processHandler, _ *args) (int, error) {
 		return 0, h.refuse()
 	}},

@@ -6,6 +6,7 @@ import (
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
 )
 
 // fileHandler carries out the calls that open or change files.
@@ -38,7 +39,12 @@ type fileHandler struct {
 	floor     *landlock.Plan
 	grants    *grants
 	terminals *terminals
-	journal   *journal.Recorder
+
+	// mustPerform is set during an open whose mode or flags the floor could not judge.
+	mustPerform bool
+	// notes are the call's denials that do not fail it.
+	notes   []policy.Request
+	journal *journal.Recorder
 	// removalWasRecorded is set if the journal wanted the last removal.
 	removalWasRecorded bool
 }

@@ -4,14 +4,12 @@ package broker
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/caller"
-	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -29,6 +27,7 @@ type resolver struct {
 	judge   *judge
 	kernel  *Kernel
 	load    *load
+	deep    *deepDir
 	// links counts the symlinks that this lookup has followed, and viaProc says
 	// whether one of them means something else to the broker.
 	links   int
@@ -245,45 +244,6 @@ func (r *resolver) printPath(fd int, buf []byte) (string, error) {
 		return "", unix.ENAMETOOLONG
 	}
 	return string(buf[:n]), nil
-}
-
-// deepPathOf spells out a directory whose path is longer than the kernel will print.
-func (r *resolver) deepPathOf(dir int) (string, error) {
-	var tail []string
-	for at := dir; ; {
-		st, err := fstat(at)
-		if err != nil {
-			return "", err
-		}
-		up, err := r.caller.Hold(unix.Openat(at, "..", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0))
-		if err != nil {
-			return "", unix.ENAMETOOLONG
-		}
-		if at != dir {
-			r.caller.Drop(at)
-		}
-		at = up
-		name, err := nameIn(at, &st)
-		if err != nil {
-			return "", err
-		}
-		tail = append(tail, name)
-		if head, err := r.printPath(at, r.buf[:]); err == nil {
-			tail = append(tail, head)
-			slices.Reverse(tail)
-			return strings.Join(tail, "/"), nil
-		}
-	}
-}
-
-func nameIn(dir int, want *unix.Stat_t) (string, error) {
-	names, err := proc.ListDir(dir)
-	for _, name := range names {
-		if st, err := (place{dir: dir, name: name}).lstat(); err == nil && identify(&st) == identify(want) {
-			return name, nil
-		}
-	}
-	return "", cmp.Or[error](err, unix.ENOENT)
 }
 
 // inode tells files apart, for as long as something holds them.

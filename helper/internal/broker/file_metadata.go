@@ -43,8 +43,8 @@ func (h *fileHandler) chmod(s subject, mode uint32) error {
 		switch {
 		case kind(&f.stat) == unix.S_IFLNK:
 			return unix.EOPNOTSUPP
-		case kind(&f.stat) != unix.S_IFDIR && mode&(unix.S_ISUID|unix.S_ISGID) != 0:
-			return unix.EPERM // on a directory they lend nothing, and shared trees need them
+		case kind(&f.stat) != unix.S_IFDIR:
+			mode = h.withoutSetID(f.path, mode)
 		}
 		return unix.Fchmodat(h.caller.Proc.OwnFDs, strconv.Itoa(f.fd), mode, 0)
 	})

@@ -38,13 +38,13 @@ func (o opening) reads() bool        { return o.flags&unix.O_ACCMODE != unix.O_W
 func (o opening) writes() bool       { return o.flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0 }
 
 // floorCanJudge reports whether the call may be continued, whatever its path
-// becomes. The flags are in a register, so they stay as they are.
+// becomes. Flags that are in a register stay as they are.
 func (o opening) floorCanJudge() bool {
 	// Before ABI 3, Landlock lets a read-only open truncate: see landlock(7).
 	truncatesUnseen := o.flags&(unix.O_ACCMODE|unix.O_TRUNC) == unix.O_RDONLY|unix.O_TRUNC
 	readNeedsBroker := o.floor.TrapReads && o.reads()
 	// An inner sandbox has a floor of its own, which is not worth working out.
-	return !truncatesUnseen && !readNeedsBroker && !o.judge.layer.nested()
+	return !o.mustPerform && !truncatesUnseen && !readNeedsBroker && !o.judge.layer.nested()
 }
 
 // errAgain starts an open over.

@@ -39,6 +39,8 @@ type pathLock struct {
 	mu sync.RWMutex
 	// umask is the process's.
 	umask int
+	// deep is forgotten after whatever may have been a rename.
+	deep deepDir
 }
 
 const unknownUmask = -1
@@ -50,7 +52,10 @@ func (l *pathLock) rlock() (unlock func()) {
 
 func (l *pathLock) lock() (unlock func()) {
 	l.mu.Lock()
-	return l.mu.Unlock
+	return func() {
+		l.deep.moves.Add(1)
+		l.mu.Unlock()
+	}
 }
 
 // rlockWithUmask is rlock for an act that makes a file. The kernel has to apply

@@ -48,7 +48,7 @@ func (o *Outer) Join(cfg Config, token uint64) error {
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(joining{exported, standardStreams(), cfg.ProxyPort, token})
+	text, err := json.Marshal(joining{exported, streamsOf(cfg), cfg.ProxyPort, token})
 	if err != nil {
 		return err
 	}

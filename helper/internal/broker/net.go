@@ -28,6 +28,7 @@ type socketHandler struct {
 	features seccomp.Feature
 	tree     *proc.Tree
 	tcp      *tcpSockets
+	udp      *udpSockets
 	unix     *unixSockets
 	copies   *socketCopies
 	diag     sockdiag.Conn

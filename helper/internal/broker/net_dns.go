@@ -3,9 +3,9 @@
 package broker
 
 import (
-	"context"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,14 +73,21 @@ func (h *socketHandler) overhearLookup(s socket, number int, conf resolvConf) er
 	go func(box *sandbox) {
 		// Closing it with the question unread fails the resolver's read at once.
 		defer ours.Close()
-		if host, ok := askedHost(peek(ours)); ok && !isOwnName(host) {
-			box.noteLookup(conf.asTyped(host))
-		}
+		box.noteLookup(peek(ours), conf)
 	}(h.judge.layer.innermost())
 	if err := unix.SetNonblock(theirs, !mayBlock(s.fd)); err != nil {
 		return err
 	}
 	return h.caller.ReplaceFD(number, theirs)
+}
+
+// deniedNameServer reports a denied datagram to one of the machine's name servers.
+func (h *socketHandler) deniedNameServer(q policy.Request) (conf resolvConf, ok bool) {
+	if q.Port != dnsPort || h.judge.decide(q).Allowed {
+		return conf, false
+	}
+	conf = readResolvConf()
+	return conf, slices.Contains(conf.servers, q.Addr)
 }
 
 // peek waits for a message, and leaves it in the socket.
@@ -118,11 +125,8 @@ func isOwnName(host string) bool {
 }
 
 // noteLookup reports the connection that the lookup was most likely for.
-func (s *sandbox) noteLookup(host string) {
-	q := policy.Request{Op: policy.LookUp, Host: host, Port: 443}
-	over, end := context.WithCancel(context.Background())
-	end() // the lookup fails whatever a person might answer
-	if d := s.policy.Decide(q); !d.Allowed {
-		s.monitor.Denied(over, q, d)
+func (s *sandbox) noteLookup(query []byte, conf resolvConf) {
+	if host, ok := askedHost(query); ok && !isOwnName(host) {
+		s.tell(policy.Request{Op: policy.LookUp, Host: conf.asTyped(host), Port: 443})
 	}
 }

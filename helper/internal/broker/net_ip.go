@@ -71,11 +71,8 @@ func (h *socketHandler) openNetwork() bool {
 	return !h.judge.layer.anyPolicy(func(r *policy.Resolved) bool { return !r.OpenNetwork() })
 }
 
-// mutesUDP is true also where the broker cannot make the sends that would need watching.
-func (h *socketHandler) mutesUDP() bool {
-	toLoopback := policy.Request{Op: policy.SendUDP, Addr: netip.IPv6Loopback()}
-	return h.features&seccomp.TrapSends == 0 || !h.judge.decide(toLoopback).Allowed
-}
+// mutesUDP is true where the broker cannot make the sends that would need watching.
+func (h *socketHandler) mutesUDP() bool { return h.features&seccomp.TrapSends == 0 }
 
 // confineIP pins a socket to loopback, which takes a capability to undo. Even a
 // server on the wildcard address is then closed to other hosts. See SO_BINDTODEVICE
@@ -89,11 +86,11 @@ func (h *socketHandler) confineIP(s socket) error {
 			return err
 		}
 	}
-	if s.kind != unix.SOCK_STREAM && h.mutesUDP() {
-		// Programs need one to list interfaces. It takes effect despite ENOTCONN.
-		if err := unix.Shutdown(s.fd, unix.SHUT_WR); err != unix.ENOTCONN {
-			return err
-		}
+	if s.kind == unix.SOCK_STREAM {
+		return nil
+	}
+	if h.recordUDP(s); h.mutesUDP() {
+		return mute(s) // programs need one to list interfaces
 	}
 	return nil
 }
@@ -118,17 +115,11 @@ func (h *socketHandler) bindIP(s socket, a address) error {
 			return unix.EADDRNOTAVAIL // its scope id would replace the pin
 		case at.Port() == 0:
 		case s.kind == unix.SOCK_STREAM && h.sharesWithOutside(at, h.judge.layer.innermost()),
-			s.kind != unix.SOCK_STREAM && h.mutesUDP() && h.udpTaken(at.Port()):
+			s.kind != unix.SOCK_STREAM && (h.mutesUDP() || h.closesLoopback()) && h.udpTaken(at.Port()):
 			return unix.EADDRINUSE
 		}
 	}
 	return h.apply(unix.SYS_BIND, s, a)
-}
-
-// udpTaken keeps a mute socket from taking an outside service's datagrams by SO_REUSEADDR.
-func (h *socketHandler) udpTaken(port uint16) bool {
-	sockets, err := h.diag.UDPSockets(port)
-	return err != nil || slices.ContainsFunc(sockets, func(s sockdiag.Socket) bool { return !s.Muted })
 }
 
 func (h *socketHandler) reusePort() error {
@@ -237,13 +228,11 @@ func (h *socketHandler) judgeIP(s socket, a address, number int) (address, error
 		return a, h.judgeTCP(s, a, to)
 	}
 	q := policy.Request{Op: policy.SendUDP, Addr: to.Addr(), Port: to.Port()}
-	if to.Port() == dnsPort && !h.judge.decide(q).Allowed {
-		if conf := readResolvConf(); slices.Contains(conf.servers, to.Addr()) {
-			return nil, h.overhearLookup(s, number, conf)
-		}
+	if conf, ok := h.deniedNameServer(q); ok {
+		return nil, h.overhearLookup(s, number, conf)
 	}
-	if to.Addr().IsLoopback() {
-		return a, nil // resolvers do this to sort their results, and a mute socket stays mute
+	if to.Addr().IsLoopback() && h.closesLoopback() {
+		return nil, h.connectLoopbackUDP(s, a, q)
 	}
 	err := h.judge.may(q)
 	if isDenial(err) && h.isRouteProbe(to) {
@@ -254,7 +243,7 @@ func (h *socketHandler) judgeIP(s socket, a address, number int) (address, error
 
 // isRouteProbe reports a UDP connection on which nothing is likely to be sent.
 func (h *socketHandler) isRouteProbe(to netip.AddrPort) bool {
-	return slices.Contains(routeProbes[:], to.Port()) || (h.mutesUDP() && isOnHost(to.Addr()))
+	return slices.Contains(routeProbes[:], to.Port()) || ((h.mutesUDP() || h.closesLoopback()) && isOnHost(to.Addr()))
 }
 
 // routeProbes are the ports to which programs connect a UDP socket only to learn

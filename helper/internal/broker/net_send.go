@@ -5,6 +5,7 @@ package broker
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -13,9 +14,9 @@ import (
 	"github.com/sbx/sbx/policy"
 )
 
-// While UDP to loopback is allowed, the pin to that device does not hold by
+// For a UDP socket that can send, the pin to loopback does not hold by
 // itself: packet info or a scope id on one datagram overrides it. Both are in
-// memory, so the broker then makes every send that could carry them. See
+// memory, so the broker makes every send that could carry them. See
 // IP_PKTINFO in ip(7), sin6_scope_id in ipv6(7), and cmsg(3).
 
 const (
@@ -39,7 +40,11 @@ type message struct {
 type vector struct{ base, size uint64 }
 
 func (h *socketHandler) sendto() (int, error) {
-	s, to, err := h.socketAndAddress(h.caller.IntArg(0), h.caller.Args[4], h.caller.IntArg(5))
+	s, err := h.sendingSocket()
+	if err != nil {
+		return 0, err
+	}
+	to, err := h.readAddress(h.caller.Args[4], h.caller.IntArg(5))
 	if err != nil {
 		return 0, err
 	}
@@ -47,7 +52,7 @@ func (h *socketHandler) sendto() (int, error) {
 }
 
 func (h *socketHandler) sendmsg() (int, error) {
-	s, err := h.socketAt(h.caller.IntArg(0))
+	s, err := h.sendingSocket()
 	if err != nil {
 		return 0, err
 	}
@@ -57,7 +62,7 @@ func (h *socketHandler) sendmsg() (int, error) {
 
 func (h *socketHandler) sendmmsg() (int, error) {
 	const entrySize, sentAt = 64, 56 // of struct mmsghdr
-	s, err := h.socketAt(h.caller.IntArg(0))
+	s, err := h.sendingSocket()
 	if err != nil {
 		return 0, err
 	}
@@ -146,9 +151,6 @@ func (h *socketHandler) translate(s socket, control []byte) error {
 }
 
 func (h *socketHandler) send(s socket, to address, vectors []vector, control []byte, flags int) (int, error) {
-	if err := h.judgeSend(s, to); err != nil {
-		return 0, err
-	}
 	var data []byte
 	for _, v := range vectors {
 		at := len(data)
@@ -160,6 +162,11 @@ func (h *socketHandler) send(s socket, to address, vectors []vector, control []b
 	if err := h.caller.StillWaiting(); err != nil {
 		return 0, err
 	}
+	if err := h.judgeSend(s, to, data); errors.Is(err, errNobody) {
+		return len(data), nil // as the kernel would lose it
+	} else if err != nil {
+		return 0, err
+	}
 	m := &unix.Msghdr{
 		Namelen: uint32(len(to)), Iov: &unix.Iovec{Base: unsafe.SliceData(data), Len: uint64(len(data))}, Iovlen: 1,
 		Control: unsafe.SliceData(control), Controllen: uint64(len(control)),
@@ -167,27 +174,45 @@ func (h *socketHandler) send(s socket, to address, vectors []vector, control []b
 	if len(to) > 0 {
 		m.Name = &to[0]
 	}
-	n, err := h.caller.Blocking(func() (uintptr, unix.Errno) {
-		n, _, errno := unix.Syscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(m)),
-			uintptr(flags&^unix.MSG_ZEROCOPY|unix.MSG_NOSIGNAL))
-		return n, errno
-	}, func() { m.Iovlen = maxVectors + 1 })
+	var n int
+	err := h.actor.do(func() (err error) {
+		n, err = h.caller.Blocking(func() (uintptr, unix.Errno) {
+			n, _, errno := unix.Syscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(m)),
+				uintptr(flags&^unix.MSG_ZEROCOPY|unix.MSG_NOSIGNAL))
+			return n, errno
+		}, func() { m.Iovlen = maxVectors + 1 })
+		return err
+	})
 	if err == unix.EPIPE && flags&unix.MSG_NOSIGNAL == 0 && s.kind == unix.SOCK_STREAM {
 		h.reply.raise(unix.SIGPIPE)
 	}
 	return n, err
 }
 
-func (h *socketHandler) judgeSend(s socket, a address) error {
+// reachesOnlyPeer reports a socket whose sends go to its peer, or to the kernel, whatever they name.
+func (s socket) reachesOnlyPeer() bool {
+	return s.kind == unix.SOCK_STREAM || s.kind == unix.SOCK_SEQPACKET || s.family == unix.AF_NETLINK
+}
+
+func (h *socketHandler) judgeSend(s socket, a address, data []byte) error {
 	switch {
-	case len(a) == 0, s.kind == unix.SOCK_STREAM, s.kind == unix.SOCK_SEQPACKET, s.family == unix.AF_NETLINK:
-		return nil // it goes to the peer, or to the kernel
+	case len(a) == 0, s.reachesOnlyPeer():
+		return nil
 	case !s.isIP():
 		return unix.EACCES
 	}
 	to, ok := a.destination()
-	if !ok {
+	if !ok || to.Port() == 0 {
 		return unix.EINVAL
 	}
-	return h.judge.may(policy.Request{Op: policy.SendUDP, Addr: to.Addr(), Port: to.Port()})
+	h.recordUDP(s)
+	q := policy.Request{Op: policy.SendUDP, Addr: to.Addr(), Port: to.Port()}
+	if conf, ok := h.deniedNameServer(q); ok {
+		h.judge.layer.innermost().noteLookup(data, conf)
+		return unix.EACCES
+	}
+	if to.Addr().IsLoopback() && h.closesLoopback() {
+		return h.reachUDP(q, nil)
+	}
+	return h.judge.may(q)
 }

@@ -18,6 +18,7 @@ import (
 // does not keep inside the sandbox: limits, priorities, System V objects, terminals
 // and, on older kernels, signals. It also watches exec.
 type processHandler struct {
+	udp    *udpSockets
 	caller *caller.Thread
 	judge  *judge
 	actor  *actor

@@ -20,7 +20,7 @@ import (
 // Nothing here allows anything.
 
 // refusedCalls are those that the filter sends on to be refused.
-const refusedCalls = "clone unshare setns mount umount2 pivot_root chroot open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick " +
+const refusedCalls = "unshare setns mount umount2 pivot_root chroot open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick " +
 	"mount_setattr open_by_handle_at fanotify_init fanotify_mark keyctl add_key request_key mq_open mq_unlink bpf perf_event_open " +
 	"syslog lookup_dcookie userfaultfd init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff " +
 	"acct quotactl quotactl_fd settimeofday clock_settime sethostname setdomainname vhangup iopl ioperm lsm_set_self_attr " +

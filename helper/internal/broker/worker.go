@@ -49,7 +49,7 @@ func (b *Broker) newWorker() *worker {
 	w := &worker{broker: b, caller: t}
 	w.judge = judge{caller: t, layers: &b.layers}
 	w.actor = actor{caller: t, judge: &w.judge, capabilities: cfg.Capabilities}
-	w.paths = resolver{caller: t, judge: &w.judge, kernel: kernel, load: &b.load, journal: cfg.Journal}
+	w.paths = resolver{caller: t, judge: &w.judge, kernel: kernel, load: &b.load, deep: &b.pathMu.deep, journal: cfg.Journal}
 	w.reply = replier{caller: t, listener: b.listener, kernel: kernel, replays: &b.replays, dummyFD: b.dummyFD}
 	w.tuner = tuner{listener: b.listener, kernel: kernel, load: &b.load, trapsReads: cfg.Floor.TrapReads}
 	w.files = fileHandler{
@@ -58,12 +58,12 @@ func (b *Broker) newWorker() *worker {
 	}
 	w.sockets = socketHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply, pathMu: &b.pathMu,
-		kernel: kernel, features: cfg.Features, tree: cfg.Tree, tcp: &b.tcp, unix: &b.unix, copies: &b.copies,
+		kernel: kernel, features: cfg.Features, tree: cfg.Tree, tcp: &b.tcp, udp: &b.udp, unix: &b.unix, copies: &b.copies,
 		createEntryLocked: w.files.createEntryLocked,
 	}
 	w.processes = processHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply,
-		kernel: kernel, tree: cfg.Tree, ipc: &b.ipc, stderr: &b.stderr,
+		kernel: kernel, tree: cfg.Tree, ipc: &b.ipc, udp: &b.udp, stderr: &b.stderr,
 	}
 	w.nest = nestHandler{
 		caller: t, judge: &w.judge, paths: &w.paths, layers: &b.layers, inners: &b.inners,
@@ -149,8 +149,11 @@ func (w *worker) serve(h *handler[*worker]) {
 // approves can start over.
 func (w *worker) handle(h *handler[*worker]) (int, error) {
 	for {
+		w.caller.TakeTurn()
 		value, err := h.handle(w, (*args)(&w.caller.Args))
 		w.caller.Release()
+		w.caller.EndTurn()
+		w.files.tellNotes()
 		denied, ok := errors.AsType[*denial](err)
 		if !ok {
 			return value, err

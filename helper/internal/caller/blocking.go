@@ -36,6 +36,7 @@ func (t *Thread) Blocking(syscall func() (uintptr, unix.Errno), spoil func()) (i
 		seen        uint64
 		timer       *time.Timer
 	)
+	t.EndTurn()
 	id, tid, worker := t.ID, int(t.TID), unix.Gettid()
 	mu.Lock()
 	timer = time.AfterFunc(watchEvery, func() {

@@ -21,6 +21,8 @@ type Proc struct {
 	Dir, OwnFDs int
 	// Ceiling is the first descriptor number that the broker leaves unused.
 	Ceiling int
+
+	turns chan struct{}
 }
 
 // OpenProc opens /proc, for as long as this process lives.
@@ -33,6 +35,7 @@ func OpenProc() (p Proc, err error) {
 		return Proc{}, fmt.Errorf("open /proc: %w: sbx needs /proc mounted", err)
 	}
 	p.Ceiling = descriptorCeiling()
+	p.turns = newTurns(p.Ceiling)
 	return p, nil
 }
 
@@ -50,6 +53,7 @@ type Thread struct {
 
 	listener     seccomp.Listener
 	threadPidfds bool
+	hasTurn      bool
 	// held are the broker's descriptors that end with this call.
 	held []int
 	// pidfd is that of the thread pidfdOf, if that is not 0. It serves later calls too.

@@ -42,6 +42,8 @@ func (r result) String() string {
 type place struct {
 	Path string
 	Type uint32
+	// Readable is set for a directory or a regular file whose mode lets the agent read it.
+	Readable bool
 }
 
 // agent makes raw system calls on order, in the sandbox or bare.
@@ -127,14 +129,24 @@ func (a *agent) perform(s step) result {
 	for i, v := range s.Args {
 		raw[i] = a.store(i, c.args[i], v)
 	}
+	if s.Call == "openat2" {
+		raw[2], raw[3] = a.storeHow(s), unix.SizeofOpenHow
+	}
 	lowest := value(unix.Dup(0))
 	must(unix.Close(lowest))
 	n, _, errno := unix.Syscall6(c.nr, raw[0], raw[1], raw[2], raw[3], raw[4], raw[5])
+	// A rename anywhere on the machine can spoil a scoped lookup.
+	for tries := 0; errno == unix.EAGAIN && s.Call == "openat2" && tries < 100; tries++ {
+		n, _, errno = unix.Syscall6(c.nr, raw[0], raw[1], raw[2], raw[3], 0, 0)
+	}
 	if errno != 0 {
 		return result{Errno: errno}
 	}
 	if c.act == opens || c.act == makesAnonymous {
 		fd := int(n)
+		if s.opensPathWithOpenat2() {
+			asPathOnly(fd)
+		}
 		detail := fmt.Sprintf("lowest=%t %s", fd == lowest, a.describeOpen(fd))
 		must(unix.Dup3(fd, s.Slot, 0))
 		must(unix.Close(fd))
@@ -227,6 +239,8 @@ func (a *agent) locateAll(s step) []place {
 		}
 		if o.path.Place == overEdge || o.path.Place == unmapped {
 			all = append(all, place{})
+		} else if s.number(aResolveFlags)&unix.RESOLVE_IN_ROOT != 0 {
+			all = append(all, a.locateInRoot(o.dir, path, o.follows, 40))
 		} else {
 			all = append(all, a.locate(o.dir, path, o.follows, 40))
 		}
@@ -249,9 +263,7 @@ func (a *agent) locate(dir int, path string, follows bool, hops int) place {
 	}
 	if err == nil {
 		defer func() { must(unix.Close(fd)) }()
-		var st unix.Stat_t
-		must(unix.Fstat(fd, &st))
-		return place{a.nameOf(fd), st.Mode & unix.S_IFMT}
+		return a.placeOf(fd)
 	}
 	if path == "" || hops == 0 || !errors.Is(err, unix.ENOENT) {
 		return place{}

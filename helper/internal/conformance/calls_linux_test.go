@@ -17,6 +17,7 @@ const (
 	aFile             // a descriptor that the call acts on
 	aText             // a symlink's content, or data
 	aOpenFlags
+	aResolveFlags // with the open flags and the mode, the agent makes a struct open_how of it
 	aAtFlags
 	aLinkFlags
 	aUnlinkFlags
@@ -69,6 +70,7 @@ type call struct {
 
 var calls = append([]call{
 	{"openat", unix.SYS_OPENAT, opens, []role{aDir, aPath, aOpenFlags, aMode}, true, 14},
+	{"openat2", unix.SYS_OPENAT2, opens, []role{aDir, aPath, aOpenFlags, aMode, aResolveFlags}, true, 14},
 	{"mkdirat", unix.SYS_MKDIRAT, makes, []role{aDir, aPath, aMode}, false, 4},
 	{"mknodat", unix.SYS_MKNODAT, makes, []role{aDir, aPath, aNodeMode, aDevice}, false, 2},
 	{"symlinkat", unix.SYS_SYMLINKAT, makes, []role{aText, aDir, aPath}, false, 3},

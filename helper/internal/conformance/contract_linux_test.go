@@ -81,14 +81,11 @@ func (m mode) judge(s step, places []place) verdict {
 		return verdict{why: why, refusals: []unix.Errno{errno}, masks: func(unix.Errno) bool { return true }}
 	}
 	v := m.judgePaths(s, places)
-	if why := privileged(s, places); why != "" {
-		// The filter sees these in the registers, before any path is read.
-		return verdict{
-			why:      why,
-			refusals: append(v.refusals, unix.EPERM),
-			optional: (v.refusals == nil || v.optional) && s.openFlags()&unix.O_CREAT != 0 && places[0].Type != 0,
-			masks:    func(unix.Errno) bool { return true },
-		}
+	if makesDevice(s) {
+		return verdict{why: "it makes a device node", refusals: append(v.refusals, unix.EPERM), masks: func(unix.Errno) bool { return true }}
+	}
+	if s.opensPathWithOpenat2() && (!places[0].Readable || m.hidden(places[0].Path)) {
+		return verdict{why: "O_PATH cannot be handed over", refusals: []unix.Errno{unix.ENOSYS}, optional: true, masks: func(unix.Errno) bool { return false }}
 	}
 	return v
 }
@@ -113,16 +110,21 @@ func strayingSlash(s step, places []place) bool {
 	return slices.ContainsFunc(s.operands(), func(o operand) bool { return strings.HasSuffix(o.path.Data, "/") })
 }
 
-func privileged(s step, places []place) string {
-	act, node := callNamed(s.Call).act, s.number(aNodeMode)
-	setID := (s.number(aMode)|node)&(unix.S_ISUID|unix.S_ISGID) != 0
-	switch {
-	case node&unix.S_IFMT == unix.S_IFCHR, node&unix.S_IFMT == unix.S_IFBLK, s.number(aRenameFlags)&unix.RENAME_WHITEOUT != 0:
-		return "it makes a device node"
-	case setID && (node != 0 || act == chmods && places[0].Type != unix.S_IFDIR || s.openFlags()&(unix.O_CREAT|tmpfile) != 0):
-		return "it makes a setuid or setgid file"
+func makesDevice(s step) bool {
+	kind := s.number(aNodeMode) & unix.S_IFMT
+	return kind == unix.S_IFCHR || kind == unix.S_IFBLK || s.number(aRenameFlags)&unix.RENAME_WHITEOUT != 0
+}
+
+// withoutSetID returns the step whose bare result s must have: only a directory gets a setuid or setgid bit.
+func withoutSetID(s step, places []place) step {
+	changesFile := callNamed(s.Call).act == chmods && places[0].Type != unix.S_IFDIR
+	s.Args = slices.Clone(s.Args)
+	if mode := s.arg(aNodeMode); mode != nil {
+		mode.N &^= unix.S_ISUID | unix.S_ISGID
+	} else if changesFile || s.openFlags()&(unix.O_CREAT|tmpfile) != 0 {
+		s.arg(aMode).N &^= unix.S_ISUID | unix.S_ISGID
 	}
-	return ""
+	return s
 }
 
 const tmpfile = unix.O_TMPFILE &^ unix.O_DIRECTORY

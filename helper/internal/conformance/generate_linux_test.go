@@ -123,6 +123,9 @@ func (d dice) step() step {
 		}
 		s.Args = append(s.Args, a)
 	}
+	if c.name == "openat2" {
+		d.tidyHow(s)
+	}
 	// Left to chance, the forms that act on the descriptor itself are too rare.
 	if len(c.args) > 2 && c.args[0] == aDir && d.oneIn(5) {
 		for _, r := range []role{aAtFlags, aLinkFlags} {
@@ -155,6 +158,8 @@ func (d dice) arg(r role) arg {
 		return d.inMemory(strings.ReplaceAll(d.path(), "$P", "self"))
 	case aOpenFlags:
 		return arg{N: d.openFlags()}
+	case aResolveFlags:
+		return arg{N: d.resolveFlags()}
 	case aAtFlags:
 		return number([]int64{0, 0, unix.AT_SYMLINK_NOFOLLOW}, unix.AT_EMPTY_PATH, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW, unix.AT_SYMLINK_FOLLOW, 1)
 	case aLinkFlags:

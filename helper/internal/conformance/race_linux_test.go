@@ -158,8 +158,9 @@ func (a *aim) try(nr uintptr, x, y, z uintptr) error {
 }
 
 // use opens the aim, then reads and writes as far as the descriptor lets it.
-func (a *aim) use(flags uintptr) error {
-	fd, err := a.call(unix.SYS_OPENAT, flags, 0o644, 0)
+func (a *aim) use(flags uintptr) error { return useOpened(a.call(unix.SYS_OPENAT, flags, 0o644, 0)) }
+
+func useOpened(fd int, err error) error {
 	if err != nil {
 		return err
 	}
@@ -195,6 +196,8 @@ func (a *aim) attempts(spare string) []attempt {
 		{"read", true, func() error { return a.use(unix.O_RDONLY) }},
 		{"write", true, func() error { return a.use(unix.O_RDWR | unix.O_CREAT) }},
 		{"truncate", true, func() error { return a.use(unix.O_RDONLY | unix.O_TRUNC) }},
+		{"read by openat2", true, func() error { return a.useOpenat2(unix.O_RDONLY, 0) }},
+		{"write by openat2", true, func() error { return a.useOpenat2(unix.O_RDWR|unix.O_CREAT, 0o644) }},
 		{"chmod", true, func() error { return a.try(unix.SYS_FCHMODAT, 0o666, 0, 0) }},
 		{"chown", true, func() error { return a.try(unix.SYS_FCHOWNAT, uintptr(os.Getuid()), uintptr(os.Getgid()), 0) }},
 		{"utimensat", true, func() error { return a.try(unix.SYS_UTIMENSAT, 0, 0, 0) }},

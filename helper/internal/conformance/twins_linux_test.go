@@ -131,7 +131,8 @@ func (w *twins) compare(s step) (outcome string) {
 		}
 	}
 	q := request{Steps: []step{s}}
-	bare := w.bare.ask(w.t, q)
+	allowed := withoutSetID(s, places)
+	bare := w.bare.ask(w.t, request{Steps: []step{allowed}})
 	if kernelLacks(s, bare) {
 		return failed
 	}
@@ -153,7 +154,7 @@ func (w *twins) compare(s step) (outcome string) {
 		w.bare.enter(w.t, w.done)
 		return refused
 	}
-	w.done = append(w.done, s)
+	w.done = append(w.done, allowed)
 	return succeeded
 }
 

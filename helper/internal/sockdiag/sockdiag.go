@@ -16,8 +16,6 @@ const (
 	listening     = 1 << unix.BPF_TCP_LISTEN
 	everyState    = math.MaxUint32
 	noCookie      = math.MaxUint32
-	attrShutdown  = 8 // INET_DIAG_SHUTDOWN
-	sendShutdown  = 2
 	loopbackIndex = 1 // in every network namespace
 )
 
@@ -58,8 +56,10 @@ type Socket struct {
 	// Addr is its local address, unmapped.
 	Addr   netip.Addr
 	Cookie uint64
-	// Muted is set if it has been shut down for sending.
-	Muted bool
+	// PeerPort is the port that it is connected to, or 0.
+	PeerPort uint16
+	// Device is the index of the interface that it is bound to, or 0.
+	Device uint32
 }
 
 // Conn is a netlink socket that opens with the first question. The zero value
@@ -128,16 +128,13 @@ func parseIPReply(data []byte) Socket {
 	var reply ipReply
 	copy(bytesOf(&reply), data)
 	s := Socket{
-		Addr:   netip.AddrFrom16(reply.id.local).Unmap(),
-		Cookie: uint64(reply.id.cookie[1])<<32 | uint64(reply.id.cookie[0]),
+		Addr:     netip.AddrFrom16(reply.id.local).Unmap(),
+		Cookie:   uint64(reply.id.cookie[1])<<32 | uint64(reply.id.cookie[0]),
+		PeerPort: binary.BigEndian.Uint16(reply.id.remotePort[:]),
+		Device:   reply.id.device,
 	}
 	if reply.family == unix.AF_INET {
 		s.Addr = netip.AddrFrom4([4]byte(reply.id.local[:4]))
-	}
-	// The kernel puts this attribute first.
-	attr := data[unsafe.Sizeof(reply):]
-	if len(attr) > unix.SizeofRtAttr && binary.NativeEndian.Uint16(attr[2:]) == attrShutdown {
-		s.Muted = attr[unix.SizeofRtAttr]&sendShutdown != 0
 	}
 	return s
 }
