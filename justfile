@@ -30,6 +30,10 @@ bench-library:
 suites *flags: build
     go run ./cmd/internal/suites {{flags}} ./sbx
 
+# Run today's package managers and build tools under sbx, or only the named ones (Linux).
+toolchains *names:
+    .ci/toolchains {{names}}
+
 # Build the archives and the .deb into dist/, and publish nothing. Off a tag, they are a snapshot.
 release:
     goreleaser release --clean $(git describe --exact-match --tags >/dev/null 2>&1 && echo --skip=publish || echo --snapshot)

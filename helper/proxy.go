@@ -8,17 +8,22 @@ import (
 	"net"
 
 	"github.com/sbx/sbx/helper/internal/proxy"
+	"github.com/sbx/sbx/helper/internal/setup"
 	"github.com/sbx/sbx/policy"
 )
 
 // startProxy serves the allowlist on loopback until the helper exits. It
 // returns the port, and the command's environment with the proxy in it.
-func startProxy(m *monitor, helperEnv, commandEnv []string, admit func(net.Conn) bool) (uint16, []string, error) {
-	server, err := proxy.New(proxy.Config{Env: helperEnv, Decide: m.decide, Refused: m.refused, Credentials: m.policy.Policy.Credentials})
+func startProxy(m *monitor, helperEnv []string, run setup.Prepared, admit func(net.Conn) bool) (uint16, []string, error) {
+	server, err := proxy.New(proxy.Config{
+		Env: helperEnv, Decide: m.decide, Refused: m.refused,
+		Credentials: m.policy.Policy.Credentials, Logins: run.Tools.Logins, Authorities: run.Tools.Authorities,
+	})
 	if err != nil {
 		return 0, nil, err
 	}
-	if commandEnv, err = server.CredentialEnv(commandEnv, m.policy.Scratch); err != nil {
+	commandEnv, err := server.CredentialEnv(run.Env, m.policy.Scratch)
+	if err != nil {
 		return 0, nil, err
 	}
 	plain := net.ListenConfig{Control: unpaced}

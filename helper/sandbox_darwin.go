@@ -41,7 +41,7 @@ func newSandbox(prepared setup.Prepared, j Job, m *monitor, _ *supervise.Supervi
 	options := seatbelt.Options{Terminal: terminal()}
 	if len(r.Policy.AllowHosts) > 0 {
 		// macOS has no public call that names the process behind a connection.
-		if options.ProxyPort, box.env, err = startProxy(m, j.Env, box.env, func(net.Conn) bool { return true }); err != nil {
+		if options.ProxyPort, box.env, err = startProxy(m, j.Env, prepared, func(net.Conn) bool { return true }); err != nil {
 			return nil, err
 		}
 	}

@@ -64,8 +64,8 @@ func newSandbox(prepared setup.Prepared, j Job, m *monitor, s *supervise.Supervi
 	}
 	ready := make(chan struct{})
 	defer close(ready)
-	if r.Policy.UsesProxy() {
-		box.config.ProxyPort, box.env, err = startProxy(m, j.Env, box.env, func(c net.Conn) bool {
+	if prepared.UsesProxy() {
+		box.config.ProxyPort, box.env, err = startProxy(m, j.Env, prepared, func(c net.Conn) bool {
 			<-ready
 			return box.broker != nil && box.broker.ClaimClient(c.RemoteAddr().(*net.TCPAddr).AddrPort(), c.LocalAddr().(*net.TCPAddr).AddrPort())
 		})

@@ -24,6 +24,7 @@ import (
 	"github.com/sbx/sbx/policy/environ"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
+	"github.com/sbx/sbx/policy/toolconfig"
 	"github.com/sbx/sbx/seatbelt"
 )
 
@@ -146,7 +147,7 @@ func prepare(spec CommandSpec, p policy.Policy) (CommandSpec, policy.Policy, err
 		spec.Timeout = p.Limits.Timeout
 	}
 	p.Limits.Timeout = spec.Timeout
-	spec.Env = append(environ.ForHelper(p, spec.Env), environ.ForAudit(p, spec.Env, spec.argv())...)
+	spec.Env = append(environ.ForHelper(p, spec.Env).With(toolconfig.Variables(p, spec.Env)...), environ.ForAudit(p, spec.Env, spec.argv())...)
 	return spec, p, nil
 }
 

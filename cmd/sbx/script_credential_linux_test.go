@@ -45,7 +45,8 @@ func init() {
 func cmdSites(ts *testscript.TestScript, args []string) {
 	seen, err := os.OpenFile(ts.MkAbs(args[0]), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	ts.Check(err)
-	site := func(w http.ResponseWriter, r *http.Request) {
+	ts.Defer(func() { _ = seen.Close() })
+	serveSites(ts, func(w http.ResponseWriter, r *http.Request) {
 		scheme, login := "http", r.Header.Get("Authorization")
 		if r.TLS != nil {
 			scheme = "https"
@@ -59,10 +60,14 @@ func cmdSites(ts *testscript.TestScript, args []string) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-	}
-	secure := httptest.NewUnstartedServer(http.HandlerFunc(site))
+	})
+}
+
+// serveSites sets all_proxy to a next hop that leads to site, and SSL_CERT_FILE to the site's authority.
+func serveSites(ts *testscript.TestScript, site http.HandlerFunc) {
+	secure := httptest.NewUnstartedServer(site)
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
-	secure.TLS = &tls.Config{Certificates: []tls.Certificate{selfSigned(ts, ts.Getenv("O")+"/sites.pem")}}
+	secure.TLS = &tls.Config{Certificates: []tls.Certificate{certified(ts, ts.Getenv("O")+"/sites.pem")}}
 	secure.StartTLS()
 	hop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect {
@@ -74,7 +79,6 @@ func cmdSites(ts *testscript.TestScript, args []string) {
 	ts.Defer(func() {
 		hop.Close()
 		secure.Close()
-		_ = seen.Close()
 	})
 	ts.Setenv("all_proxy", hop.URL)
 	ts.Setenv("SSL_CERT_FILE", ts.Getenv("O")+"/sites.pem")
@@ -94,15 +98,20 @@ func tunnel(client net.Conn, to string) {
 	_, _ = io.Copy(client, server)
 }
 
-func selfSigned(ts *testscript.TestScript, file string) tls.Certificate {
+// certified writes an authority to file. Some clients take no authority's own certificate from a server.
+func certified(ts *testscript.TestScript, file string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	ts.Check(err)
-	cert := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "the sites"}, DNSNames: []string{"api.test", "other.test"},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, cert, cert, &key.PublicKey, key)
+	from, to := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "the sites"}, NotBefore: from, NotAfter: to, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}, &x509.Certificate{Subject: pkix.Name{CommonName: "the sites"}}, &key.PublicKey, key)
 	ts.Check(err)
 	ts.Check(os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644))
+	authority, err := x509.ParseCertificate(der)
+	ts.Check(err)
+	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "a site"}, DNSNames: []string{"api.test", "other.test"}, NotBefore: from, NotAfter: to}
+	der, err = x509.CreateCertificate(rand.Reader, leaf, authority, &key.PublicKey, key)
+	ts.Check(err)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
 }

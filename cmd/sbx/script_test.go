@@ -58,6 +58,7 @@ package main
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -76,6 +77,8 @@ import (
 
 // scriptVariable tells the test binary which script it was started for.
 const scriptVariable = "SBX_TEST_SCRIPT"
+
+var scriptDir = flag.String("scripts", "script", "the directory under testdata whose scripts are run")
 
 // programs are what this binary does when it is started under their name. An
 // error is printed, and makes the status 1.
@@ -109,9 +112,9 @@ func TestScripts(t *testing.T) {
 	testdata := sbxtest.New(t, sbxtest.Users()[0], sbxtest.Apart).Outside
 	check(t, os.CopyFS(testdata, os.DirFS("../../testdata")))
 	check(t, exec.Command("chmod", "-R", "a+rX", filepath.Dir(testdata)).Run())
-	scripts, _ := filepath.Glob(testdata + "/script/*.txtar")
+	scripts, _ := filepath.Glob(testdata + "/" + *scriptDir + "/*.txtar")
 	if len(scripts) == 0 {
-		t.Fatal("no scripts in testdata/script")
+		t.Fatal("no scripts in testdata/" + *scriptDir)
 	}
 	sbxtest.EachUser(t, func(t *testing.T, user sbxtest.User) {
 		for _, script := range scripts {

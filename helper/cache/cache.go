@@ -60,6 +60,7 @@ func (c Cache) Remove() error {
 	scratch.Claim(c.Path, func() {
 		if err = scratch.Remove(c.Path); err == nil {
 			_ = os.Remove(c.Path + labelSuffix) // there may be none
+			err = os.RemoveAll(c.Path + resolve.CopiesSuffix)
 		}
 	})
 	return err

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sbx/sbx/helper/internal/scratch"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/toolchain"
 )
@@ -24,10 +23,7 @@ const labelSuffix = ".workspace"
 // and is tried again by the next run.
 func Seed(r *policy.Resolved, seeds []toolchain.Seed) {
 	if r.Cache != "" {
-		scratch.Hold(r.Cache)
-		if _, err := os.Readlink(r.Cache + labelSuffix); err != nil {
-			_ = os.Symlink(r.Workspace, r.Cache+labelSuffix)
-		}
+		hold(r.Cache, r.Workspace)
 	}
 	for _, seed := range seeds {
 		stamp := toolchain.SeedFile{Path: ".stamp-" + seed.Name, Link: seed.Stamp}
@@ -105,7 +101,7 @@ func put(dir *os.Root, name string, file toolchain.SeedFile) error {
 	}
 	info, err := dir.Lstat(name)
 	if file.Copy == "" {
-		if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if err == nil && (file.Remove || info.Mode()&fs.ModeSymlink != 0) {
 			return dir.Remove(name)
 		}
 		return nil

@@ -35,7 +35,7 @@ type Bare struct {
 func NewBare(p policy.Policy, workspace string, argv, env []string) (Bare, error) {
 	run := setup.Context{Workspace: workspace, Env: env}
 	host, name := run.Host(""), scratch.Name(run.TempDirs()[0])
-	host.OS = "darwin"
+	host.OS, host.Copied = "darwin", nil
 	if p.Name() == policy.ReadOnly {
 		host.Scratch = name
 	}
@@ -52,7 +52,7 @@ func NewBare(p policy.Policy, workspace string, argv, env []string) (Bare, error
 		return Bare{}, err
 	}
 	profile, err := seatbelt.Compile(r, seatbelt.Options{})
-	return Bare{profile.Args(argv[0], argv[1:]), toolchain.Plan(r, host).Env(environ.ForCommand(r, env)), r.Scratch}, err
+	return Bare{profile.Args(argv[0], argv[1:]), toolchain.Plan(r, host, environ.ForCommand(r, env)).Env(), r.Scratch}, err
 }
 
 // RemoveScratch deletes a scratch directory, whatever modes the command gave it.

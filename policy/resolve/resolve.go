@@ -8,6 +8,7 @@ package resolve
 import (
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/toolconfig"
 )
 
 // Host is what Resolve needs to know about a run.
@@ -28,6 +29,10 @@ type Host struct {
 	// Toolchains, if set, proposes the paths that stay readable in a closed
 	// home. It gets the rules so far. Resolve vets each path, so none can open a secret.
 	Toolchains func(*policy.Resolved, Host) []string
+	// Copied, if set, has tools' settings copied without their secrets. It gets what the caller has to write.
+	Copied func(*toolconfig.Settings)
+	// ToolSettings is that too, in the Host that Toolchains gets.
+	ToolSettings *toolconfig.Settings
 }
 
 // Check reports what is wrong with p or the workspace, at a small part of the
@@ -60,6 +65,7 @@ func Resolve(p policy.Policy, h Host) (*policy.Resolved, error) {
 		addWorkspace,
 		addTemp,
 		addBookkeeping,
+		copyToolSettings,
 		protectDefaults,
 		hideHome,
 		hideMissing,

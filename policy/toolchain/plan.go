@@ -19,6 +19,7 @@ import (
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
+	"github.com/sbx/sbx/policy/toolconfig"
 )
 
 // Seed is what one tool needs in the cache before the command starts.
@@ -44,6 +45,8 @@ type SeedFile struct {
 	Link, Copy string
 	// Text replaces what is at Path.
 	Text string
+	// Remove removes a file at Path too.
+	Remove bool
 }
 
 // setting is a variable for the command. A value that starts with a blank follows the user's own.
@@ -56,8 +59,6 @@ type toolSetup struct {
 	// own is the tool's directory in the cache, and user the user's, if it exists.
 	own  string
 	user realpath.Result
-	// extra is seeded beside what the row links, and bears on the stamp.
-	extra []SeedFile
 	// watched are further paths that a download touches.
 	watched []string
 }
@@ -69,7 +70,9 @@ type Setup struct {
 
 	policy   *policy.Resolved
 	settings []setting
-	preload  string // a script for Node, if it is among the seeds
+	preload  string // a script for Node
+	// commandEnv is the command's environment so far.
+	commandEnv hostenv.Env
 }
 
 // planner looks at the machine, as far as the command may.
@@ -79,10 +82,11 @@ type planner struct {
 	os, home string
 	env      hostenv.Env
 	goEnv    hostenv.Env
+	copies   *toolconfig.Settings
 }
 
 func newPlanner(r *policy.Resolved, h resolve.Host) *planner {
-	pl := &planner{Setup: &Setup{policy: r}, Cache: realpath.NewCache(64), os: cmp.Or(h.OS, runtime.GOOS), env: h.Env}
+	pl := &planner{Setup: &Setup{policy: r}, Cache: realpath.NewCache(64), os: cmp.Or(h.OS, runtime.GOOS), env: h.Env, copies: h.ToolSettings}
 	pl.Shortcut(r.Workspace)
 	if home := h.Env.Home(); home != "" {
 		pl.home = pl.Follow(home).Path
@@ -91,10 +95,14 @@ func newPlanner(r *policy.Resolved, h resolve.Host) *planner {
 	return pl
 }
 
-// Plan points each tool at its directory.
-func Plan(r *policy.Resolved, h resolve.Host) *Setup {
+// Plan points each tool at its directory, and at the copy of its settings. commandEnv is what passes of h.Env.
+func Plan(r *policy.Resolved, h resolve.Host, commandEnv hostenv.Env) *Setup {
 	pl := newPlanner(r, h)
-	pl.settings = make([]setting, 0, len(toolchains)+4)
+	if pl.commandEnv = commandEnv; pl.copies != nil && len(pl.copies.Env) > 0 {
+		pl.commandEnv = commandEnv.With(pl.copies.Env...)
+	}
+	pl.settings = make([]setting, 0, len(toolchains)+len(switches)+4)
+	pl.planSwitches()
 	t := new(toolSetup)
 	for i := range toolchains {
 		if tool := &toolchains[i]; tool.dir != "" {
@@ -105,8 +113,9 @@ func Plan(r *policy.Resolved, h resolve.Host) *Setup {
 	return pl.Setup
 }
 
-// Env returns the command's environment with the tools' settings. The seeds have to be in place.
-func (s *Setup) Env(env hostenv.Env) hostenv.Env {
+// Env returns the command's environment with the tools' settings.
+func (s *Setup) Env() hostenv.Env {
+	env := s.commandEnv
 	entries := make(hostenv.Env, 0, len(s.settings)+1)
 	add := func(name, more string) {
 		entries = append(entries, name+"="+strings.TrimSpace(cmp.Or(entries.Get(name), env.Get(name))+more))
@@ -118,8 +127,11 @@ func (s *Setup) Env(env hostenv.Env) hostenv.Env {
 			entries = append(entries, setting.name+"="+setting.value)
 		}
 	}
-	// Node does not start without a script that it is told to load.
-	if s.preload != "" && realpath.Exists(s.preload) {
+	// Node does not start without a script that it is told to load, and an outer sbx's may be hidden here.
+	if outer := toolconfig.OuterScript(env); outer != "" {
+		entries = append(entries, "NODE_OPTIONS="+strings.TrimSuffix(env.Get("NODE_OPTIONS"), `--require "`+outer+`"`)+" ")
+	}
+	if s.preload != "" {
 		add("NODE_OPTIONS", ` --require "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.preload)+`"`)
 	}
 	return env.With(entries...)
@@ -188,7 +200,7 @@ func (pl *planner) userDir(tool *toolchain) realpath.Result {
 }
 
 func (pl *planner) userDirName(tool *toolchain) string {
-	switch dir := cmp.Or(pl.env.Get(tool.variable), pl.env.Get(tool.synonym)); {
+	switch dir := cmp.Or(pl.env.Get(tool.variable), pl.env.Get(tool.synonym), pl.movedBySettings(tool.moved)); {
 	case tool.locate != nil:
 		return tool.locate(pl)
 	case dir != "" || tool.usual == "":
@@ -201,13 +213,20 @@ func (pl *planner) userDirName(tool *toolchain) string {
 
 func (pl *planner) inHome(p string) string { return pl.env.InHome(pl.home, p) }
 
+// lockFile returns the first of the row's that the workspace has.
+func (t *toolSetup) lockFile() (at realpath.Result) {
+	for name := range strings.FieldsSeq(t.lock) {
+		if at = t.Follow(t.policy.Workspace + "/" + name); at.IsFile() {
+			break
+		}
+	}
+	return at
+}
+
 // planSharing costs a few lstat calls. The rest waits until the stamp is found to be new.
 func (t *toolSetup) planSharing() {
-	var lock realpath.Result
-	if t.lock != "" {
-		lock = t.Follow(t.policy.Workspace + "/" + t.lock)
-	}
-	if len(t.link)+len(t.extra) == 0 && !lock.IsFile() {
+	lock := t.lockFile()
+	if len(t.link) == 0 && (!lock.IsFile() || t.locked == nil) {
 		return
 	}
 	stamp := strconv.AppendInt([]byte(t.user.Path), realpath.Lstat(t.user.Path).Modified, 36)
@@ -217,9 +236,6 @@ func (t *toolSetup) planSharing() {
 	}
 	for _, p := range t.watched {
 		stamp = strconv.AppendInt(stamp, realpath.Lstat(p).Modified, 36)
-	}
-	for _, file := range t.extra {
-		stamp = append(append(stamp, file.Link...), file.Text...)
 	}
 	s := &sharing{toolSetup: *t}
 	t.seed(strings.ReplaceAll(t.dir, "/", "-"), stamp, func() []SeedFile { return s.plan(lock) })

@@ -3,13 +3,10 @@ package toolchain
 import (
 	"cmp"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/sbx/sbx/policy"
-	"github.com/sbx/sbx/policy/environ"
 	"github.com/sbx/sbx/policy/hostenv"
-	"github.com/sbx/sbx/policy/realpath"
 )
 
 // goSetting reads a variable as Go does: from the environment, then from what
@@ -20,7 +17,11 @@ func (pl *planner) goSetting(name string) string {
 		if pl.os == "darwin" {
 			file = pl.inHome("Library/Application Support/go/env")
 		}
-		pl.goEnv = strings.Split(pl.readText(cmp.Or(pl.env.Get("GOENV"), file)), "\n")
+		text, copied := pl.copies.Text("go.env")
+		if !copied {
+			text = pl.readText(cmp.Or(pl.env.Get("GOENV"), file))
+		}
+		pl.goEnv = strings.Split(text, "\n")
 	}
 	return cmp.Or(pl.env.Get(name), pl.goEnv.Get(name))
 }
@@ -67,6 +68,11 @@ func adjustGoProxy(t *toolSetup) {
 		}
 	}
 	proxies := t.goSetting("GOPROXY")
+	if t.env.Get("GOPROXY") != "" { // the user's may hold a login
+		if proxies = t.commandEnv.Get("GOPROXY"); proxies == "" {
+			return
+		}
+	}
 	if proxies == "" {
 		proxies = t.goDefault("GOPROXY")
 	}
@@ -80,7 +86,7 @@ func adjustGoProxy(t *toolSetup) {
 		t.set(t.variable, t.policy.CacheDir()+"/"+t.dir)
 	}
 	own := strings.Join(files, ",")
-	if own == "" || environ.HasLogin(proxies) {
+	if own == "" {
 		return
 	}
 	// Go looks no further than "direct" or "off".
@@ -96,130 +102,16 @@ func adjustGoProxy(t *toolSetup) {
 	}
 }
 
-// adjustCargo links the user's settings, unless cargo finds them anyway above
+// adjustCargo places the user's settings, unless cargo finds them anyway above
 // the workspace: read twice, their lists of flags would be doubled.
 func adjustCargo(t *toolSetup) {
 	if !t.user.IsDir() {
 		return
 	}
+	above := path.Base(t.user.Path) == ".cargo" && policy.Within(t.policy.Workspace, path.Dir(t.user.Path))
 	for _, name := range []string{"config", "config.toml", "credentials", "credentials.toml"} {
-		at := t.Follow(t.user.Path + "/" + name)
-		above := strings.HasPrefix(name, "config") && path.Base(t.user.Path) == ".cargo" && policy.Within(t.policy.Workspace, path.Dir(t.user.Path))
-		if at.IsFile() && !above {
-			t.linkIfReadable(name, at)
+		if !above || !strings.HasPrefix(name, "config") {
+			t.placeSettings(name, "cargo/"+name, t.user.Path+"/"+name)
 		}
-	}
-}
-
-// linkIfReadable links a file that one policy hides and the next may not. A
-// link to a hidden file would stop the tool.
-func (t *toolSetup) linkIfReadable(name string, at realpath.Result) {
-	file := SeedFile{Path: t.dir + "/" + name}
-	if t.policy.MayRead(at.Path) {
-		file.Link = at.Path
-	}
-	t.extra = append(t.extra, file)
-}
-
-// adjustPnpm is for pnpm's projects alone, since npm warns of settings that it does not know.
-func adjustPnpm(t *toolSetup) {
-	if !t.Follow(t.policy.Workspace + "/" + t.lock).IsFile() {
-		return
-	}
-	t.watched = []string{t.policy.Workspace + "/node_modules/.modules.yaml"}
-	// A hard link to one of the store's symlinks would be a symlink.
-	t.set("npm_config_package_import_method", "clone-or-copy")
-	// pnpm installs anew when the store has changed, but asks first unless it is
-	// in CI. Naming the second setting keeps CI from freezing the lock file too.
-	if t.env.Get("CI") == "" {
-		t.set("npm_config_ci", "true")
-		t.set("npm_config_prefer_frozen_lockfile", "true")
-	}
-}
-
-// yarnPreloadText makes Yarn take a settings file that it cannot read for an
-// empty one. It looks in each directory above the project, and has no setting that
-// would stop it.
-const yarnPreloadText = `if (/yarn[^/]*$/.test(process.argv[1])) {
-  const fs = require("fs");
-  const hidden = file => {
-    if (typeof file !== "string" || !/\.(npmrc|yarnrc(\.yml)?)$/.test(file)) return false;
-    try { fs.closeSync(fs.openSync(file, "r")); } catch (e) { return e.code === "EACCES" || e.code === "EPERM"; }
-  };
-  for (const name of ["readFile", "readFileSync"]) {
-    const read = fs[name];
-    fs[name] = (file, ...rest) => read(hidden(file) ? "/dev/null" : file, ...rest);
-  }
-}
-`
-
-// yarnPreload is relative to the cache.
-const yarnPreload = "yarn.cjs"
-
-func adjustYarn(t *toolSetup) {
-	hidden := func(name string) bool {
-		at := t.Follow(t.inHome(name))
-		return at.IsFile() && !t.policy.MayRead(at.Path)
-	}
-	hasYarn := func(dir string) bool { return path.IsAbs(dir) && t.Lstat(dir+"/yarn").Exists() }
-	closedHomeHidesOne := t.policy.Policy.ClosesHome() && hidden(".yarnrc")
-	if !hidden(".npmrc") && !hidden(".yarnrc.yml") && !closedHomeHidesOne {
-		return
-	}
-	if t.Follow(t.policy.Workspace+"/"+t.lock).IsFile() || slices.ContainsFunc(strings.Split(t.env.Get("PATH"), ":"), hasYarn) {
-		t.preload = t.policy.CacheDir() + "/" + yarnPreload
-		if t.Lstat(t.preload).Size != int64(len(yarnPreloadText)) {
-			t.Seeds = append(t.Seeds, Seed{Files: func() []SeedFile { return []SeedFile{{Path: yarnPreload, Text: yarnPreloadText}} }})
-		}
-	}
-}
-
-// mavenSettings gives Maven before 3.9, which has no chained repositories, the
-// user's artifacts as a remote repository. REPOSITORY stands for its elements.
-const mavenSettings = `<settings><profiles><profile><id>sbx</id>
-<repositories><repository>REPOSITORY</repository></repositories>
-<pluginRepositories><pluginRepository>REPOSITORY</pluginRepository></pluginRepositories>
-</profile></profiles><activeProfiles><activeProfile>sbx</activeProfile></activeProfiles></settings>
-`
-
-const mavenRepository = `<id>sbx-downloaded</id><url>URL</url><releases><checksumPolicy>ignore</checksumPolicy></releases>` +
-	`<snapshots><checksumPolicy>ignore</checksumPolicy><updatePolicy>always</updatePolicy></snapshots>`
-
-// adjustMaven moves Maven's idea of the home directory, since it stops at a
-// settings.xml that it cannot read.
-func adjustMaven(t *toolSetup) {
-	// Maven's script splits its options at blanks.
-	if strings.ContainsAny(t.own+t.user.Path, " \t\n*?[") {
-		return
-	}
-	options, local, downloaded := "", t.own+"/repository", t.user.Path+"/repository"
-	if t.user.IsDir() {
-		if settings := t.Follow(t.user.Path + "/settings.xml"); !settings.IsFile() || !t.policy.MayRead(settings.Path) {
-			options = " -Duser.home=" + path.Dir(t.own)
-		}
-		// Artifacts are recorded with their source, which the hidden settings may have named.
-		options += " -Daether.enhancedLocalRepository.trackingFilename=_sbx.repositories"
-		if t.policy.Cache == "" && !t.mayDownload() {
-			local = downloaded
-		} else {
-			options += " -Dmaven.repo.local.tail=" + downloaded + " -Daether.offline.protocols=file"
-		}
-		if url, plain := fileURL(downloaded); plain {
-			text := strings.ReplaceAll(mavenSettings, "REPOSITORY", strings.Replace(mavenRepository, "URL", url, 1))
-			t.extra = append(t.extra, SeedFile{Path: t.dir + "/settings.xml", Text: text})
-		}
-	}
-	t.set("MAVEN_OPTS", options+" -Dmaven.repo.local="+local)
-}
-
-func adjustGradle(t *toolSetup) {
-	if !t.user.IsDir() {
-		return
-	}
-	if t.env.Get("GRADLE_RO_DEP_CACHE") == "" && t.Lstat(t.user.Path+"/caches/modules-2").IsDir() {
-		t.set("GRADLE_RO_DEP_CACHE", t.user.Path+"/caches")
-	}
-	if at := t.Follow(t.user.Path + "/gradle.properties"); at.IsFile() {
-		t.linkIfReadable("gradle.properties", at)
 	}
 }

@@ -32,19 +32,22 @@ type sharing struct {
 }
 
 func (s *sharing) plan(lock realpath.Result) []SeedFile {
-	s.files = slices.Clone(s.extra)
 	for _, pattern := range s.link {
-		for _, name := range s.glob(pattern) {
-			// The tool opens its lock files for writing.
-			if !strings.HasSuffix(name, ".lck") && !strings.HasSuffix(name, ".lock") {
-				s.share(name)
-			}
-		}
+		s.shareAll(pattern)
 	}
-	if lock.IsFile() {
+	if lock.IsFile() && s.locked != nil {
 		s.locked(s, s.readText(lock.Path))
 	}
 	return s.files
+}
+
+func (s *sharing) shareAll(pattern string) {
+	for _, name := range s.glob(pattern) {
+		// The tool opens its lock files for writing.
+		if !strings.HasSuffix(name, ".lck") && !strings.HasSuffix(name, ".lock") {
+			s.share(name)
+		}
+	}
 }
 
 func (s *sharing) glob(pattern string) []string {
@@ -213,7 +216,8 @@ func npmRegistries(s *sharing, lock string) (registries []string) {
 		}
 	}
 	add(cmp.Or(s.env.Get("npm_config_registry"), s.env.Get("NPM_CONFIG_REGISTRY")))
-	for line := range strings.Lines(s.readText(s.policy.Workspace + "/.npmrc")) {
+	users, _ := s.copies.Text(".npmrc")
+	for line := range strings.Lines(s.readText(s.policy.Workspace+"/.npmrc") + "\n" + users) {
 		if key, value, _ := strings.Cut(line, "="); strings.HasSuffix(strings.TrimSpace(key), "registry") {
 			add(strings.Trim(value, " \t\r\n\"'"))
 		}
@@ -234,27 +238,6 @@ func npmRegistries(s *sharing, lock string) (registries []string) {
 }
 
 func fanOut(sum string) string { return sum[:2] + "/" + sum[2:4] + "/" + sum[4:] }
-
-// sharePnpmPackages links the index of each package that pnpm-lock.yaml names, and the files that it lists.
-func sharePnpmPackages(s *sharing, lock string) {
-	const named = 64 // digits of the digest that start an index's name
-	wanted := map[string]bool{}
-	for sum := range digests(lock) {
-		wanted[sum[:2]+"/"+sum[2:named]] = true
-	}
-	for _, index := range slices.Concat(s.glob("store/v10/index/*/*.json"), s.glob("store/v3/files/*/*-index.json")) {
-		parts := strings.SplitN(index, "/", 4)
-		if name := parts[3]; len(name) <= named || !wanted[name[:named+1]] {
-			continue
-		}
-		s.copy(index)
-		for sum := range digests(s.readText(s.user.Path + "/" + index)) {
-			file := "store/" + parts[1] + "/files/" + sum[:2] + "/" + sum[2:]
-			s.share(file)
-			s.share(file + "-exec")
-		}
-	}
-}
 
 // shareYarnPackages links the packages that yarn.lock names. Yarn 1 calls one
 // npm-NAME-VERSION-..., and later Yarns NAME-npm-VERSION-....

@@ -13,12 +13,15 @@ import (
 
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/hostenv"
+	"github.com/sbx/sbx/policy/toolconfig"
 )
 
 // credential is a binding, with its value and what the command gets instead.
 type credential struct {
 	policy.Credential
 	value, placeholder string
+	// login is set if it comes from a tool's settings, and not from a variable.
+	login *toolconfig.Login
 }
 
 // newCredentials skips a variable that is unset or empty: the command should
@@ -33,7 +36,7 @@ func newCredentials(bindings []policy.Credential, env []string) ([]credential, e
 		if i := slices.IndexFunc(all, func(c credential) bool { return c.Env == binding.Env }); i >= 0 {
 			all[i].Hosts = slices.Concat(all[i].Hosts, binding.Hosts)
 		} else if value != "" {
-			all = append(all, credential{binding, value, "sbx_placeholder_" + rand.Text()})
+			all = append(all, credential{Credential: binding, value: value, placeholder: "sbx_placeholder_" + rand.Text()})
 		}
 	}
 	return all, nil
@@ -94,6 +97,9 @@ func (i *injector) redactor() *strings.Replacer {
 	// One value may begin with another.
 	longestFirst := func(a, b credential) int { return len(b.value) - len(a.value) }
 	for _, c := range slices.SortedFunc(slices.Values(i.bound), longestFirst) {
+		if c.isTooShortToRedact() {
+			continue
+		}
 		value := strings.TrimSpace(c.value) // as a header's reader does
 		for _, spelling := range []string{c.value, value, url.QueryEscape(value), url.PathEscape(value)} {
 			if spelling != "" {
@@ -113,7 +119,9 @@ func (i *injector) redact(status string, headers ...http.Header) string {
 	replacer := i.redactor()
 	for _, header := range headers {
 		for name, values := range header {
-			inName := func(c credential) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(c.value)) }
+			inName := func(c credential) bool {
+				return !c.isTooShortToRedact() && strings.Contains(strings.ToLower(name), strings.ToLower(c.value))
+			}
 			if slices.ContainsFunc(i.bound, inName) {
 				delete(header, name)
 			}

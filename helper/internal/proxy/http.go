@@ -94,7 +94,12 @@ func (c *session) targetOf(req *http.Request) (target, error) {
 	case req.ProtoMajor != 1:
 		return target{}, refuse(http.StatusHTTPVersionNotSupported, "the proxy speaks HTTP/1: send %s through CONNECT", req.Proto)
 	case c.within.injector != nil:
-		return c.within.admit(req)
+		t, err := c.within.admit(req)
+		if errors.Is(err, errLoginOnlyReads) {
+			c.noteRefusal(c.within.target, loginOnlyReads)
+			err = refuse(http.StatusForbidden, "%s", loginOnlyReads)
+		}
+		return t, err
 	case req.Method == http.MethodConnect:
 		host, port, err := net.SplitHostPort(req.RequestURI)
 		if err != nil {

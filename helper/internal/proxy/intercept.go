@@ -58,6 +58,9 @@ func (i interception) admit(req *http.Request) (target, error) {
 	case req.Method == http.MethodConnect || !strings.HasPrefix(req.RequestURI, "/"):
 		return target{}, refuse(http.StatusBadRequest, "%s %q: send %s a path alone", req.Method, req.RequestURI, i.target)
 	}
+	if !i.prepareLogins(req) {
+		return target{}, errLoginOnlyReads
+	}
 	i.inject(req.Header)
 	return i.target, nil
 }
@@ -73,7 +76,7 @@ func (c *session) openSecure(t target) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{ServerName: t.host, RootCAs: c.roots, NextProtos: []string{"http/1.1"}}
+	config := &tls.Config{ServerName: t.host, RootCAs: c.trustedRoots(), NextProtos: []string{"http/1.1"}}
 	conn := tls.Client(buffered{plain.conn, plain.in}, config)
 	if err := c.handshake(conn, dialTimeout); err != nil {
 		plain.close()

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/toolconfig"
 )
 
 // The limits of a Server.
@@ -49,6 +50,10 @@ type Config struct {
 	Env []string
 	// Credentials are put into requests to their hosts. Env has their values.
 	Credentials []policy.Credential
+	// Logins are put into the requests to their hosts that only read.
+	Logins []toolconfig.Login
+	// Authorities are certificates in PEM that vouch for hosts, beside the system's.
+	Authorities string
 	// Resolve looks a name up. It defaults to the system's resolver.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Dial opens a TCP connection. It defaults to the system's dialer.
@@ -63,7 +68,8 @@ type Server struct {
 	credentials []credential
 	authority   *authority
 	// roots vouch for the hosts that get them. Nil means the system's.
-	roots *x509.CertPool
+	roots     *x509.CertPool
+	findRoots sync.Once
 	// clients and splices hold a token for each one that is under way.
 	clients, splices           chan struct{}
 	headerTimeout, idleTimeout time.Duration
@@ -99,7 +105,8 @@ func New(config Config) (*Server, error) {
 		clients: make(chan struct{}, maxConnections), splices: make(chan struct{}, maxSplices),
 		headerTimeout: headerTimeout, idleTimeout: idleTimeout, interfaceAddrs: net.InterfaceAddrs,
 	}
-	if s.credentials, err = newCredentials(config.Credentials, config.Env); len(s.credentials) > 0 {
+	s.credentials, err = newCredentials(config.Credentials, config.Env)
+	if s.credentials = append(s.credentials, loginCredentials(config.Logins)...); err == nil && len(s.credentials) > 0 {
 		s.authority, err = newAuthority()
 	}
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/resolve"
 	"github.com/sbx/sbx/policy/toolchain"
+	"github.com/sbx/sbx/policy/toolconfig"
 )
 
 // The sizes of a temp directory's own listing up to which every run sweeps it.
@@ -30,24 +31,26 @@ type Prepared struct {
 	Policy *policy.Resolved
 	// Env is the command's environment.
 	Env hostenv.Env
+	// Tools has the logins that the proxy holds for the user's tools.
+	Tools *toolconfig.Settings
 }
 
 // Prepare binds p to this machine, and makes the cache and the scratch directory if it needs them.
 func (c Context) Prepare(p policy.Policy) (Prepared, error) {
 	var failed error
 	for _, temp := range c.TempDirs() {
-		r, err := c.Resolve(p, scratch.Name(temp))
+		run, err := c.Resolve(p, scratch.Name(temp))
 		if err != nil {
 			return Prepared{}, err
 		}
-		if r.Scratch == "" {
+		if r := run.Policy; r.Scratch == "" {
 			scratch.Sweep(temp, sweepBudget)
 		} else if failed = scratch.Make(r.Scratch); failed != nil {
 			continue
 		} else {
 			scratch.Sweep(path.Dir(r.Scratch), scratchSweepBudget)
 		}
-		return c.withToolchains(r, true), nil
+		return c.withToolchains(run, true)
 	}
 	return Prepared{}, noScratch(failed)
 }
@@ -56,25 +59,41 @@ func noScratch(err error) error {
 	return fmt.Errorf("make a scratch folder: %w: point TMPDIR at a writable folder", err)
 }
 
-func (c Context) withToolchains(r *policy.Resolved, seed bool) Prepared {
-	tools := toolchain.Plan(r, c.Host(""))
+// UsesProxy reports whether the command needs the proxy, if only for a login.
+func (run Prepared) UsesProxy() bool {
+	return run.Policy.Policy.UsesProxy() || len(run.Tools.Logins) > 0
+}
+
+func (c Context) withToolchains(run Prepared, seed bool) (Prepared, error) {
+	r, host := run.Policy, c.Host("")
+	host.ToolSettings = run.Tools
+	tools := toolchain.Plan(r, host, environ.ForCommand(r, c.Env))
 	if seed {
 		cache.Seed(r, tools.Seeds)
 	}
-	return Prepared{r, tools.Env(environ.ForCommand(r, c.Env))}
+	run.Env = tools.Env()
+	return run, cache.WriteSettings(r, run.Tools)
 }
 
 // Resolve resolves p, with the caches in the scratch directory if their own cannot be made.
-func (c Context) Resolve(p policy.Policy, scratch string) (r *policy.Resolved, err error) {
+func (c Context) Resolve(p policy.Policy, scratch string) (run Prepared, err error) {
 	host := c.Host(scratch)
 	if host.Self, err = Self(); err != nil {
-		return nil, err
+		return run, err
 	}
-	r, err = resolve.Resolve(p, host)
-	if host.NoCache = err == nil && r.Cache != "" && !usableDir(r.Cache); host.NoCache {
-		return resolve.Resolve(p, host)
+	host.Copied = func(s *toolconfig.Settings) { run.Tools = s }
+	r, err := resolve.Resolve(p, host)
+	if host.NoCache = err == nil && lacksCache(r, run.Tools); host.NoCache {
+		r, err = resolve.Resolve(p, host)
 	}
-	return r, err
+	run.Policy = r
+	return run, err
+}
+
+// lacksCache reports a run that has to write the workspace's cache, or beside it, and cannot.
+func lacksCache(r *policy.Resolved, tools *toolconfig.Settings) bool {
+	needed := r.Cache != "" || r.PersistentCache != "" && tools.Dir != ""
+	return needed && !usableDir(r.PersistentCache)
 }
 
 // usableDir makes dir if it is missing, and reports whether it can be written.

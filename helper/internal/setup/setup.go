@@ -16,6 +16,7 @@ import (
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
 	"github.com/sbx/sbx/policy/toolchain"
+	"github.com/sbx/sbx/policy/toolconfig"
 )
 
 // Context is where a run takes place.
@@ -28,7 +29,10 @@ type Context struct {
 
 // Host describes the run to package resolve. It leaves Self empty.
 func (c Context) Host(scratch string) resolve.Host {
-	return resolve.Host{Workspace: c.Workspace, Env: c.Env, Scratch: scratch, Toolchains: toolchain.Installed}
+	return resolve.Host{
+		Workspace: c.Workspace, Env: c.Env, Scratch: scratch, Toolchains: toolchain.Installed,
+		Copied: func(*toolconfig.Settings) {},
+	}
 }
 
 // TempDirs are where a scratch directory may go, best first.

@@ -46,42 +46,47 @@ func (c Context) newScratch() (dir string, err error) {
 // FillShared checks p against this machine, and seeds the caches. It comes
 // before any command that shares dir, which could plant links there.
 func (c Context) FillShared(p policy.Policy, dir string) (*policy.Resolved, error) {
-	r, err := c.resolveShared(p, dir)
-	if err != nil {
-		return nil, err
+	run, err := c.resolveShared(p, dir)
+	if err == nil {
+		run, err = c.withToolchains(run, true)
 	}
-	return c.withToolchains(r, true).Policy, nil
+	return run.Policy, err
 }
 
 // PrepareShared is Prepare for a command whose scratch directory, dir, outlives it.
 func (c Context) PrepareShared(p policy.Policy, dir string) (Prepared, error) {
-	r, err := c.resolveShared(p, dir)
+	run, err := c.resolveShared(p, dir)
 	if err != nil {
 		return Prepared{}, err
 	}
 	// A cache in dir has been seeded, and may be a link by now.
-	ready := c.withToolchains(r, r.Cache != "")
+	r := run.Policy
+	ready, err := c.withToolchains(run, r.Cache != "")
+	if err != nil {
+		return Prepared{}, err
+	}
 	if r.MayCreate(dir + "/file") {
 		ready.Env = ready.Env.With("TMPDIR=" + dir)
 	}
-	if r.Scratch = ""; len(p.Credentials) > 0 { // each run has certificates of its own
+	if r.Scratch = ""; len(p.Credentials)+len(run.Tools.Logins) > 0 { // each run has certificates of its own
 		r.Scratch, err = c.newScratch()
 	}
 	return ready, err
 }
 
-func (c Context) resolveShared(p policy.Policy, dir string) (*policy.Resolved, error) {
+func (c Context) resolveShared(p policy.Policy, dir string) (Prepared, error) {
 	// Commands can remove the directory, and put something else in its place.
 	_ = os.Mkdir(dir, 0o700)
-	r, err := c.Resolve(p, dir)
+	run, err := c.Resolve(p, dir)
 	if err != nil {
-		return nil, err
+		return Prepared{}, err
 	}
+	r := run.Policy
 	var st unix.Stat_t
 	isOwnDir := unix.Lstat(dir, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && int(st.Uid) == os.Geteuid()
 	if leadsElsewhere := r.Scratch != "" && r.Scratch != dir; !isOwnDir || leadsElsewhere {
-		return nil, fmt.Errorf("the scratch folder %q has been replaced: remove it, or start a new session", dir)
+		return Prepared{}, fmt.Errorf("the scratch folder %q has been replaced: remove it, or start a new session", dir)
 	}
 	scratch.Hold(dir)
-	return r, nil
+	return run, nil
 }

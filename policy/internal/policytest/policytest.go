@@ -76,7 +76,7 @@ func (m *Machine) hostWith(env []string) resolve.Host {
 // CommandEnv is what the command gets under r, which was resolved with env.
 func (m *Machine) CommandEnv(r *policy.Resolved, env ...string) hostenv.Env {
 	host := m.hostWith(env)
-	return toolchain.Plan(r, host).Env(environ.ForCommand(r, host.Env))
+	return toolchain.Plan(r, host, environ.ForCommand(r, host.Env)).Env()
 }
 
 func (m *Machine) Resolve(p policy.Policy, env ...string) *policy.Resolved {
