@@ -149,6 +149,7 @@ func Variables(p policy.Policy, env hostenv.Env) (entries []string) {
 	if err != nil || !p.Confines() || !p.UsesProxy() && !p.Net {
 		return nil
 	}
+	r.Workspace = os.DevNull // it holds no file; the helper knows the real one
 	h := Host{OS: runtime.GOOS, Env: env, Paths: new(realpath.Cache), Parent: func() string { return "" }}
 	for _, name := range Plan(r, h).Needs {
 		if value := env.Get(name); value != "" {
