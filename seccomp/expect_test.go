@@ -61,7 +61,7 @@ func (c attempt) needsNoBroker() bool {
 	switch {
 	case among(c.name, "socket", "socketpair"):
 		return c.int(0) == unix.AF_UNIX && c.has(OpenSockets) || among(c.int(0), unix.AF_INET, unix.AF_INET6) && c.has(OpenNetwork)
-	case among(c.name[:3], "shm", "sem", "msg", "sch", "prl", "iop"), c.name == "setpriority":
+	case among(c.name[:3], "shm", "sem", "msg", "sch", "prl"), among(c.name, "setpriority", "ioprio_set"):
 		return c.has(OpenProcesses)
 	}
 	return among(c.name, "bind", "connect", "listen", "setsockopt")

@@ -185,7 +185,8 @@ func TestBlockOnlyNarrows(t *testing.T) {
 				name := m.arch.Name(int32(nr))
 				// C libraries fall back from clone3 and openat2 on ENOSYS alone.
 				want := choose(among(name, "clone3", "openat2"), fails(unix.ENOSYS), fails(unix.EPERM))
-				if name == "" || !slices.Contains(block, name) {
+				isBlocked := slices.Contains(block, name) || name == "umount2" && slices.Contains(block, "umount")
+				if name == "" || !isBlocked {
 					m.check(nr, [6]uint64{})
 				} else if got := m.run(nr, [6]uint64{}); got != want {
 					t.Errorf("blocked call %s: verdict %#x, want %#x", name, got, want)

@@ -7,6 +7,7 @@ package explain
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -31,7 +32,11 @@ type event struct {
 }
 
 func (e event) denial() protocol.Denial {
-	return protocol.Denial{Action: e.Verb(), Target: e.Target(), Reason: e.Why.String(), Guarded: e.guard() != ""}
+	d := protocol.Denial{Action: e.Verb(), Target: e.Target(), Reason: e.Why.String(), Guarded: e.guard() != ""}
+	if e.Op == policy.SystemCall || e.Op == policy.Signal {
+		d.Remedy = outsideOnly
+	}
+	return d
 }
 
 // guard is the hidden or protected path that the target lies in, if any.
@@ -167,7 +172,9 @@ func isDoubtful(e event) bool {
 	isProbedCall := e.Op == policy.SystemCall && slices.Contains(probedCalls, e.Command)
 	// Tools copy what they cannot link, and remove empty directories upwards until that fails.
 	hasFallback := e.Via == policy.Link || e.Why.Cause == policy.TopOfGrant
-	return isLookForSettings || isProbedCall || hasFallback || doubtful.match(e.Request)
+	// The go command makes ~/.config for its counters, and many a tool does likewise.
+	makesBaseDir := e.Op == policy.Mkdir && slices.Contains([]string{".config", ".cache", ".local"}, path.Base(e.Path))
+	return makesBaseDir || isLookForSettings || isProbedCall || hasFallback || doubtful.match(e.Request)
 }
 
 func (all probes) match(q policy.Request) bool {

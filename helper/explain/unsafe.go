@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/policy"
-	"github.com/sbx/sbx/policy/realpath"
 )
 
 // An agent follows a hint as it stands. So a run offers none that would undo the
@@ -29,18 +28,15 @@ func (a *Advisor) isUnsafe(g *group, h hint) bool {
 	if g.base != nil {
 		e.Decision = a.writable().Decide(e.Request)
 	}
-	isClosed := slices.Contains(closedCauses, e.Why.Cause) && a.forWorktree(e) == nil
-	if isClosed || e.Op == policy.Remove && g.guard != "" {
+	if a.forWorktree(e) != nil {
+		return false // it opens the pointers of a new worktree, and no settings or hooks
+	}
+	if slices.Contains(closedCauses, e.Why.Cause) || e.Op == policy.Remove && g.guard != "" {
 		return true
 	}
 	return slices.ContainsFunc(h, func(one grant) bool {
-		if one.flag != policy.FlagWrite {
-			return false
-		}
-		// With --allow-git, a repository's other entries need no such grant. A new worktree's pointers do.
-		_, inGit, found := strings.Cut(one.value+"/", "/.git/")
-		opensRepository := found && !strings.HasPrefix(inGit, "worktrees/") && (inGit != "" || realpath.Lstat(one.value).IsDir())
-		return opensRepository || a.isStartupFile(one.value)
+		// A repository's everyday files come with --allow-git, so a grant in one is for its settings.
+		return one.flag == policy.FlagWrite && (strings.Contains(one.value+"/", "/.git/") || a.isStartupFile(one.value))
 	})
 }
 

@@ -14,13 +14,13 @@ const (
 	// credentialWords mark one as whole words.
 	credentialWords = " PW OTP TOTP COOKIE PAT PIN SALT PEPPER CRED CREDS JWT BEARER PSK HMAC PHRASE SIG SIGNATURE "
 	// lookalikes only happen to hold one of those.
-	lookalikes = " BYPASS COMPASS ASKPASS MONKEY HOTKEY HOTKEYS TOKENIZER TOKENIZERS OLDPWD "
-	// openKeys come before a KEY that opens nothing.
-	openKeys = " CACHE SORT PARTITION PUBLIC PUBLISHABLE PROJECT OBJECT FOREIGN IDEMPOTENCY CONFIG "
+	lookalikes = " BYPASS RPASS COMPASS ASKPASS MONKEY HOTKEY HOTKEYS TOKENIZER TOKENIZERS OLDPWD "
+	// openKeys come before a KEY or an AUTH that opens nothing.
+	openKeys = " CACHE SORT PARTITION PUBLIC PUBLISHABLE PROJECT OBJECT FOREIGN IDEMPOTENCY CONFIG JOBSERVER "
 	// properties end a name that is about a credential and does not hold it, such as TOKEN_TTL.
 	properties = " URL URI ENDPOINT HOST PORT DOMAIN FILE FILENAME PATH DIR STORE ENABLED DISABLED REQUIRED TTL TIMEOUT EXPIRY EXPIRATION IN " +
 		"LIFETIME AGE SECONDS MINUTES HOURS DAYS LENGTH SIZE BITS LIMIT COUNT ROUNDS TYPE MODE METHOD MECHANISM PROVIDER BACKEND " +
-		"DRIVER STRATEGY SCHEME ALGORITHM ALG ISSUER AUDIENCE REALM SCOPE SCOPES NAME USER USERNAME ALIAS PREFIX FORMAT REGION " +
+		"DRIVER STRATEGY SCHEME SCHEMES PREFERENCE ALGORITHM ALG ISSUER AUDIENCE REALM SCOPE SCOPES NAME USER USERNAME ALIAS PREFIX FORMAT REGION " +
 		"VERSION SOURCE DATABASE POLICY SAMESITE SECURE HELPER PLUGIN "
 	// digests end the name of a hash that is no secret, and counters that of a long number.
 	digests  = " SHA SHA1 SHA256 COMMIT REV REVISION REF DIGEST CHECKSUM VERSION TAG SEED "
@@ -79,7 +79,7 @@ func endsIn(name, list string) bool {
 func IsCredentialName(name string) bool {
 	words := nameWords(name)
 	for i, word := range words {
-		isOpenKey := word == "KEY" && i > 0 && among(openKeys, words[i-1])
+		isOpenKey := (word == "KEY" || word == "AUTH") && i > 0 && among(openKeys, words[i-1])
 		if marksCredential(strings.TrimRight(word, digits)) && !isOpenKey {
 			return !among(properties, words[len(words)-1])
 		}

@@ -191,6 +191,9 @@ func (s *scanner) findAssignments() {
 		if level, _, isList := strings.Cut(content, ","); isList && len(level) > 1 && isSwitch(level) {
 			continue
 		}
+		if name == "javax.net.ssl.trustStorePassword" && content == "changeit" {
+			continue // the JDK's own, which guards only public certificates
+		}
 		if isLogin && strings.Contains(content, ":") || !isLogin && (isScheme || isCode || isCredential(name, content)) {
 			s.add(value.from, value.to)
 		}
