@@ -15,7 +15,7 @@ import (
 // NewConfig describes a run under p, but for what it Covers. env is the helper's environment.
 func NewConfig(p policy.Policy, env hostenv.Env, workspace, id string, command []string) Config {
 	return Config{
-		Store: Store{Root: env.JournalDir(), Workspace: workspace}, ID: id, Command: command,
+		Store: Store{Root: env.JournalDir(), Workspace: workspace}, ID: id, Command: command, Policy: p, Env: env,
 		MaxSize: int64(min(cmp.Or(p.UndoSize, policy.DefaultUndoSize), math.MaxInt64)), MaxAge: cmp.Or(p.UndoAge, policy.DefaultUndoAge),
 	}
 }

@@ -31,7 +31,7 @@ const (
 	magic       = magicPrefix + "1\n"
 	frameHead   = 8
 	// maxFrame keeps a damaged length from being believed.
-	maxFrame = 16 << 20
+	maxFrame = 64 << 20
 )
 
 var (
@@ -177,7 +177,11 @@ func (r *record) code(c *codec) {
 		c.timespec(&s.Mtime)
 		number(c, &s.Ino)
 		number(c, &s.Links)
-		c.text(&s.Target)
+		if s.IsDir() {
+			c.text((*string)(&s.Attributes))
+		} else {
+			c.text(&s.Target)
+		}
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/nofollow"
+	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/hostenv"
 )
 
 // Config describes a run to record.
@@ -17,6 +19,9 @@ type Config struct {
 	Store   Store
 	ID      string
 	Command []string
+	// Policy is the run's, and Env the helper's environment. Only an undo needs them.
+	Policy policy.Policy
+	Env    hostenv.Env
 	// MaxSize bounds the bytes that the workspace's runs keep, and MaxAge how long this one is kept.
 	MaxSize int64
 	MaxAge  time.Duration

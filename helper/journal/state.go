@@ -19,6 +19,8 @@ type State struct {
 	Ino, Links     uint64
 	// Target is a symlink's text.
 	Target string
+	// Attributes are a directory's. Those of a regular file go with its content.
+	Attributes nofollow.Attributes
 	// space is what the file takes on disk. It is not stored.
 	space int64
 }
@@ -39,7 +41,7 @@ func (s State) IsRegular() bool { return s.Type() == unix.S_IFREG }
 // inode is left out, since undo puts back a copy, and so are the size and times
 // of a directory, which follow from its entries.
 func (s State) Matches(o State) bool {
-	sameAccess := s.Mode == o.Mode && s.UID == o.UID && s.GID == o.GID
+	sameAccess := s.Mode == o.Mode && s.UID == o.UID && s.GID == o.GID && s.Attributes == o.Attributes
 	return sameAccess && (s.IsDir() || s.Size == o.Size && s.Mtime == o.Mtime && s.Target == o.Target)
 }
 
@@ -56,7 +58,9 @@ func StatAt(dir int, name string) (State, error) {
 		Mode: st.Mode, UID: st.Uid, GID: st.Gid, Size: st.Size, Atime: st.Atim, Mtime: st.Mtim,
 		Ino: st.Ino, Links: uint64(st.Nlink), space: st.Blocks * blockSize, //nolint:unconvert // 32 bits on arm64
 	}
-	if s.Type() == unix.S_IFLNK {
+	if s.IsDir() {
+		s.Attributes = nofollow.AttributesAt(dir, name)
+	} else if s.Type() == unix.S_IFLNK {
 		buf := make([]byte, unix.PathMax)
 		n, err := unix.Readlinkat(dir, name, buf)
 		if err != nil {

@@ -24,11 +24,13 @@ func newSurveyor(t *tracker) *surveyor { return &surveyor{tracker: t, present: t
 
 const doubtUnknown = "it could not be examined when the run ended"
 
-func (s *surveyor) look(origin string) New {
+// look finds what lies at an origin's present path. Where a closed directory is
+// in the way, it takes a file of the type presumed to be there, or none for 0.
+func (s *surveyor) look(origin string, presumed uint32) New {
 	now := New{Path: s.present.translate(origin)}
 	var err error
 	if now.State, err = Stat(&s.cursor, now.Path); err != nil {
-		now.Doubt = doubtUnknown
+		now.State, now.Doubt = State{Mode: presumed}, doubtUnknown
 	}
 	return now
 }
@@ -39,7 +41,12 @@ func (s *surveyor) survey(r *record, visit func(origin string, r *record, now Ne
 	if !isLast {
 		return
 	}
-	now := s.look(r.path)
+	// What is presumed gone comes back whole, and what is presumed new is removed if it is there.
+	presumed := cmp.Or(r.state.Type(), unix.S_IFREG)
+	if r.kind == kindKept && r.state.Exists() {
+		presumed = 0
+	}
+	now := s.look(r.path, presumed)
 	visit(r.path, r, now)
 	if r.kind == kindKept && now.State.IsDir() && r.lost == "" {
 		dir, name, _ := s.cursor.Parent(now.Path) // look has just opened it
@@ -131,10 +138,11 @@ func (c *closer) surveyAll() {
 	defer c.cursor.Reset()
 	defer c.parents.Reset()
 	for origin := range c.surveyor.moved {
-		e := entry{Old: Old{Path: origin, State: State{Mode: unix.S_IFREG}}, New: c.look(origin)}
+		e := entry{Old: Old{Path: origin, State: State{Mode: unix.S_IFREG}}}
 		if c.surveyor.wasDir(origin) {
 			e.Old.State.Mode = unix.S_IFDIR
 		}
+		e.New = c.look(origin, e.Old.State.Mode)
 		c.moves.add(&e)
 	}
 	log, _, err := readHeader(c.writer.log)

@@ -243,6 +243,9 @@ func (w *writer) sameMountAsWorkspace() bool {
 // copy gives the copy the file's time, by which readers tell that it is whole.
 func (w *writer) copy(p Place, s State, blob string) error {
 	from, err := nofollow.Open(p.Dir, p.Name)
+	if err == unix.EACCES {
+		from, err = openUnreadable(p, s)
+	}
 	if err != nil {
 		return fmt.Errorf("it could not be read: %w", err)
 	}
@@ -263,6 +266,22 @@ func (w *writer) copy(p Place, s State, blob string) error {
 		return fmt.Errorf("it could not be copied: %w", err)
 	}
 	return nil
+}
+
+// openUnreadable opens a file that its owner may write or remove, but not read.
+func openUnreadable(p Place, s State) (fd int, err error) {
+	pinned := p.Dir
+	if p.Name != "" {
+		if pinned, err = nofollow.Pin(p.Dir, p.Name); err != nil {
+			return -1, err
+		}
+		defer unix.Close(pinned)
+	}
+	now, _ := StatAt(pinned, "")
+	if mode := now.Mode &^ unix.S_IFMT; now.Ino == s.Ino && now.IsRegular() && unix.Chmod(nofollow.Link(pinned), mode|unix.S_IRUSR) == nil {
+		defer unix.Chmod(nofollow.Link(pinned), mode) //nolint:errcheck // it has just worked
+	}
+	return nofollow.Open(pinned, "")
 }
 
 // unshare replaces the link to a file, if there is one, by a copy. If that

@@ -294,6 +294,11 @@ func fill(fd int, old journal.Old) error {
 
 func (t *tree) setMetadata(path string, old journal.State, withTimes bool) error {
 	return t.alter(path, old.Type(), func(fd int, present journal.State) error {
+		if present.Attributes != old.Attributes {
+			_ = chmod(fd, present.Mode|ownerAll) // only who may write a directory may set them: see xattr(7)
+			nofollow.SetAttributes(fd, old.Attributes)
+			present.Mode = 0
+		}
 		return restoreMetadata(fd, present, old, withTimes, chmod)
 	})
 }

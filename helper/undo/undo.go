@@ -69,6 +69,7 @@ func Undo(c journal.Config, req Request) (Result, error) {
 	}
 	p := newPlan(deltas, span.Moves, c.Store.Workspace)
 	p.checkOverlaps(runs, history)
+	p.checkProtected(runs[0].Start, protects(c))
 	result := Result{Runs: runs, Conflicts: sorted(p.conflicts), NotRestored: sorted(p.lost), Gaps: span.Gaps}
 	for _, s := range p.steps {
 		result.Deltas = append(result.Deltas, s.Delta)

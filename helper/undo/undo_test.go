@@ -171,6 +171,18 @@ func TestPlantedLinks(t *testing.T) {
 	outside.isAt(before, "outside")
 }
 
+func TestNothingIsSmuggledToAProtectedPath(t *testing.T) {
+	r := newRig(t)
+	r.config.Policy.DenyWrite = []string{"hooks/**/*.sh"}
+	r.put("hooks/edited.sh=old", "hooks/intact.sh=old", "hooks/plain=old", "other/brought.sh=new")
+	time.Sleep(2 * clockTick)
+	id, _ := r.run(func(c command) { r.must(c.rename("hooks", "free", 0)) })
+	r.run(func(c command) {
+		r.must(errors.Join(c.write("free/edited.sh", "new"), c.write("free/added.sh", "new"), c.write("free/plain", "new"), c.rename("other", "free/other", 0)))
+	})
+	r.stops(only(id), "free/added.sh", "free/edited.sh", "free/other/brought.sh")
+}
+
 func TestChosenPaths(t *testing.T) {
 	r := newRig(t)
 	r.put("src/sub/a=a", "src/sub/b=b", "doc/c=c", "f=f")
@@ -193,18 +205,22 @@ func TestChosenPaths(t *testing.T) {
 
 func TestClosedFiles(t *testing.T) {
 	r := newRig(t)
-	r.put("dir/f=old", "dir/g=old", "secret=old")
+	r.put("dir/f=old", "dir/g=old", "dir/mode=old", "moved=old", "secret=old", "written=old")
+	start := r.snapshot()
 	r.must(os.Chmod(r.path("secret"), 0))
+	r.must(os.Chmod(r.path("written"), 0o200))
 	r.run(func(c command) {
-		r.must(errors.Join(c.unlink("secret", 0), c.write("dir/f", "new"), c.chmod("dir", 0)))
+		r.must(errors.Join(c.unlink("secret", 0), c.write("written", "new"), c.write("dir/f", "new"), c.write("dir/new", "new"), c.chmod("dir/mode", 0o600),
+			c.rename("moved", "dir/moved", 0), c.chmod("dir", 0)))
 	})
 	_, _, err := r.try(Request{Force: true})
 	r.must(err)
 	if info, err := os.Stat(r.path("secret")); err != nil || info.Mode() != 0 {
 		t.Fatal(info, err)
 	}
-	r.must(os.Chmod(r.path("secret"), 0o600))
-	r.has("dir/f=old", "dir/g=old", "secret=old")
+	r.must(os.Chmod(r.path("secret"), 0o644))
+	r.must(os.Chmod(r.path("written"), 0o644))
+	r.isAt(start, "after the undo")
 }
 
 func TestHardLinks(t *testing.T) {

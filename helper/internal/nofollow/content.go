@@ -5,8 +5,6 @@ package nofollow
 import (
 	"bytes"
 	"io"
-	"maps"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,9 +18,8 @@ const (
 // Copy gives the empty file to the first size bytes of from, and its extended
 // attributes. It clones where the file system can, and keeps holes.
 func Copy(to, from int, size int64) error {
-	for name, value := range attributes(from) {
-		// Another file system may have none, and only root may set some.
-		_ = unix.Fsetxattr(to, name, []byte(value), 0)
+	if attributes := openAttributes(from); attributes != "" || openAttributes(to) != "" { // to may have inherited an ACL
+		SetAttributes(to, attributes)
 	}
 	if size <= minHole {
 		return copyRange(to, from, 0, size)
@@ -78,25 +75,6 @@ func Equal(a, b int, size int64) bool {
 			return false
 		}
 	}
-	return maps.Equal(attributes(a), attributes(b))
+	return openAttributes(a) == openAttributes(b)
 }
 
-// attributes returns a file's extended attributes. Those in the security
-// namespace are left out: they depend on where it lies, or lend privileges.
-func attributes(fd int) map[string]string {
-	if size, err := unix.Flistxattr(fd, nil); err != nil || size == 0 {
-		return nil
-	}
-	const maxSize = 64 << 10 // of the list and of each value: see xattr(7)
-	buf, all := make([]byte, maxSize), map[string]string{}
-	size, _ := unix.Flistxattr(fd, buf)
-	for name := range strings.SplitSeq(string(buf[:max(size, 0)]), "\x00") {
-		if name == "" || strings.HasPrefix(name, "security.") {
-			continue
-		}
-		if n, err := unix.Fgetxattr(fd, name, buf); err == nil {
-			all[name] = string(buf[:n])
-		}
-	}
-	return all
-}
