@@ -103,6 +103,9 @@ func run(sbx, base string, filter *regexp.Regexp, scale float64) error {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
 	}
+	if err := b.undo(filter, out); err != nil {
+		return err
+	}
 	if filter.MatchString("memory") {
 		if err := b.memory(); err != nil {
 			return err

@@ -130,7 +130,7 @@ func (e *probeEnv) runConfined(waive []policy.Guarantee) (failures map[string]st
 		return nil, err
 	}
 	// The targets lie in a temp directory, which the default policy would leave writable.
-	p := policy.Policy{Waive: waive, ExcludeSlashTmp: true, ExcludeTmpdir: true}
+	p := policy.Policy{Waive: waive, ExcludeSlashTmp: true, ExcludeTmpdir: true, NoUndo: true}
 	spec := transform.CommandSpec{
 		Program: self, Args: []string{"doctor", "--inside"}, Dir: e.Dir + "/work", Timeout: time.Minute,
 		Env: []string{"HOME=" + e.Dir + "/home", "TMPDIR=" + e.Dir},
