@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/sbx/sbx/cmd/sbx/internal/history"
 	"github.com/sbx/sbx/helper/journal"
+	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/helper/undo"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/config"
@@ -33,11 +35,13 @@ func (f journalFlags) open() (c journal.Config, p policy.Policy, err error) {
 	if err != nil {
 		return c, p, fmt.Errorf("find the workspace: %w: name an existing directory with --workspace", err)
 	}
-	settings, err := config.Load(config.Sources{Workspace: dir})
-	if err != nil {
-		return c, p, err
+	if settings, err := config.Load(config.Sources{Workspace: dir}); err == nil {
+		p = settings.Policy
+	} else {
+		// A run may have closed the workspace. With the bound unknown, nothing is evicted for size.
+		protocol.Say(os.Stderr, "going on without the settings: "+err.Error())
+		p.UndoSize = math.MaxInt64
 	}
-	p = settings.Policy
 	c = journal.NewConfig(p, environ.ForHelper(p, os.Environ()), dir, journal.NewID(), slices.Concat([]string{"sbx"}, os.Args[1:]))
 	for above := c.Store; f.Workspace == "" && above.Workspace != "/"; above.Workspace = filepath.Dir(above.Workspace) {
 		if above.Exists() {

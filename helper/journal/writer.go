@@ -244,7 +244,8 @@ func (w *writer) sameMountAsWorkspace() bool {
 func (w *writer) copy(p Place, s State, blob string) error {
 	from, err := nofollow.Open(p.Dir, p.Name)
 	if err == unix.EACCES {
-		from, err = openUnreadable(p, s)
+		defer makeReadable(p, s)()
+		from, err = nofollow.Open(p.Dir, p.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("it could not be read: %w", err)
@@ -268,20 +269,22 @@ func (w *writer) copy(p Place, s State, blob string) error {
 	return nil
 }
 
-// openUnreadable opens a file that its owner may write or remove, but not read.
-func openUnreadable(p Place, s State) (fd int, err error) {
-	pinned := p.Dir
-	if p.Name != "" {
-		if pinned, err = nofollow.Pin(p.Dir, p.Name); err != nil {
-			return -1, err
+// makeReadable lets the owner read a file that it could only write or remove,
+// until restore is called. Reading its attributes takes that too: see xattr(7).
+func makeReadable(p Place, s State) (restore func()) {
+	fd, err := nofollow.Pin(p.Dir, p.Name)
+	if err != nil {
+		return func() {}
+	}
+	now, _ := StatAt(fd, "")
+	mode := now.Mode &^ unix.S_IFMT
+	changed := now.Ino == s.Ino && now.IsRegular() && unix.Chmod(nofollow.Link(fd), mode|unix.S_IRUSR) == nil
+	return func() {
+		if changed {
+			_ = unix.Chmod(nofollow.Link(fd), mode) // it has just worked
 		}
-		defer unix.Close(pinned)
+		_ = unix.Close(fd)
 	}
-	now, _ := StatAt(pinned, "")
-	if mode := now.Mode &^ unix.S_IFMT; now.Ino == s.Ino && now.IsRegular() && unix.Chmod(nofollow.Link(pinned), mode|unix.S_IRUSR) == nil {
-		defer unix.Chmod(nofollow.Link(pinned), mode) //nolint:errcheck // it has just worked
-	}
-	return nofollow.Open(pinned, "")
 }
 
 // unshare replaces the link to a file, if there is one, by a copy. If that

@@ -22,24 +22,34 @@ func TestRandomCallsAreUndone(t *testing.T) {
 	eachSetting(t, func(t *testing.T, s setting) {
 		undone := 0
 		rapid.Check(t, func(rt *rapid.T) {
-			w := newTwins(t, rt, s, map[string]int{})
-			f := w.inside.fixture
-			before := restorable(f.Workspace)
-			w.run(prelude(false)...)
+			f := plant(t, s)
+			defer f.Remove()
+			before, agent := restorable(f.Workspace), startSide(f, s.confined(t, f, roleAgent))
+			defer agent.stop() //nolint:errcheck // for a test that fails before it does so
+			agent.enter(rt, prelude(false))
 			steps := rapid.Custom(func(rt *rapid.T) step { return dice{rt, saltFor(t.Name()), false}.step() })
-			w.run(rapid.SliceOfN(steps, 60, 60).Draw(rt, "steps")...)
-			if err := w.inside.stop(); err != nil {
-				rt.Fatalf("sbx ended with %v: %s", err, &w.inside.stderr)
+			var history strings.Builder
+			for _, call := range rapid.SliceOfN(steps, 80, 80).Draw(rt, "steps") {
+				places := agent.ask(rt, request{Steps: []step{call}, Locate: true}).Places
+				mayWait := len(places) > 0 && places[0].Type == unix.S_IFIFO
+				if contained(call, places) && !mayWait && agent.ask(rt, request{Steps: []step{call}}).Errno == 0 {
+					fmt.Fprint(&history, "\n\t", call)
+				}
+			}
+			if err := agent.stop(); err != nil {
+				rt.Fatalf("sbx ended with %v: %s", err, &agent.stderr)
 			}
 			// It takes force to look into a directory that the calls have closed.
-			out, err := f.Sbx("undo", "--force").CombinedOutput()
+			undo := f.Sbx("undo", "--force", "--workspace", f.Workspace)
+			undo.Dir = f.Home
+			out, err := undo.CombinedOutput()
 			if err == nil {
 				undone++
 			} else if !strings.Contains(string(out), "no recorded run") {
-				rt.Fatalf("%v: %s%s", err, out, w.history())
+				rt.Fatalf("%v: %s%s", err, out, &history)
 			}
 			if diff := before.diff(restorable(f.Workspace)); diff != "" {
-				rt.Fatalf("the undo said %q and left:%s%s", out, diff, w.history())
+				rt.Fatalf("the undo said %q and left:%s%s", out, diff, &history)
 			}
 		})
 		if undone == 0 {

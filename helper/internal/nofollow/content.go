@@ -16,9 +16,10 @@ const (
 )
 
 // Copy gives the empty file to the first size bytes of from, and its extended
-// attributes. It clones where the file system can, and keeps holes.
+// attributes. It clones where the file system can, and keeps holes. It may change the mode of to.
 func Copy(to, from int, size int64) error {
 	if attributes := openAttributes(from); attributes != "" || openAttributes(to) != "" { // to may have inherited an ACL
+		_ = unix.Fchmod(to, 0o600) // the umask may have taken the right to set them
 		SetAttributes(to, attributes)
 	}
 	if size <= minHole {

@@ -71,8 +71,11 @@ func OpenDir(from int, dir string) (int, error) {
 // Missing reports whether err means that no file lies at a path, short of following a symlink.
 func Missing(err error) bool { return err == unix.ENOENT || err == unix.ENOTDIR || err == unix.ELOOP }
 
-// Pin returns an O_PATH descriptor of whatever has the name.
+// Pin returns an O_PATH descriptor of whatever has the name. An empty one means dir itself.
 func Pin(dir int, name string) (int, error) {
+	if name == "" {
+		return unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0)
+	}
 	return unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
