@@ -22,9 +22,10 @@ func (s Selection) includes(paths ...string) bool {
 // far as renames have moved its directory.
 func (s Selection) includesDelta(d journal.Delta, moves journal.Moves) bool {
 	old, now := d.Old.Path, d.New.Path
-	if d.Kind == journal.Created {
+	switch d.Kind {
+	case journal.Created:
 		old, _ = moves.Back(now)
-	} else if d.Kind == journal.Deleted {
+	case journal.Deleted:
 		now, _ = moves.Forward(old)
 	}
 	return s.includes(old, now)

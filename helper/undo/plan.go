@@ -111,7 +111,8 @@ func (p *plan) consider(d journal.Delta) *step {
 			p.lose(d.Old.Path, "it is gone, and the journal has no copy, since the run left its content alone")
 			return nil
 		}
-		if s.makes = needsMaking && p.canMake(d.Old); needsMaking && !s.makes && !(s.moves && isSameType) {
+		canOnlyMove := s.moves && isSameType
+		if s.makes = needsMaking && p.canMake(d.Old); needsMaking && !s.makes && !canOnlyMove {
 			return nil
 		}
 		s.removes = d.Kind == journal.Modified && present.Exists() && present.IsDir() != d.Old.State.IsDir()

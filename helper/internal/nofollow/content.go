@@ -78,4 +78,3 @@ func Equal(a, b int, size int64) bool {
 	}
 	return openAttributes(a) == openAttributes(b)
 }
-
