@@ -32,7 +32,7 @@ const (
 
 // The command "registry FILE [SOCKET]" serves the packages "one" and "two", at version 1.0.0,
 // to whoever has $TOKEN as a token or password. They lie under https://api.test/npm, /pypi,
-// /go, /cargo, /maven and /nuget, and the repositories in $O are under /git. Requests
+// /go, /cargo, /maven and /nuget, and the repositories in $O are under /git, where "public" needs none. Requests
 // to other.test go to the server at SOCKET. Each adds "STATUS METHOD PATH" to FILE.
 // It sets the variables by which tools outside find and trust it, and reach nothing else.
 //
@@ -65,7 +65,9 @@ func cmdRegistry(ts *testscript.TestScript, args []string) {
 		}
 		content, found := files[strings.TrimSuffix(r.URL.Path, "/")]
 		status := http.StatusOK
-		if _, password, _ := r.BasicAuth(); password != registryToken && strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ") != registryToken {
+		_, password, _ := r.BasicAuth()
+		hasToken := password == registryToken || strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ") == registryToken
+		if !hasToken && !strings.HasPrefix(r.URL.Path, "/git/public/") {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			status, content = http.StatusUnauthorized, ""
 		} else if !found && !strings.HasPrefix(r.URL.Path, "/git/") {

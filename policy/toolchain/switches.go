@@ -9,6 +9,8 @@ var switches = []struct{ name, value, why string }{
 	{"DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "true", "likewise"},
 	{"DOTNET_GENERATE_ASPNET_CERTIFICATE", "false", "the first run would put a key into the real home directory"},
 	{"DOTNET_ADD_GLOBAL_TOOLS_TO_PATH", "false", "and would edit the shell's profile"},
+	{"DOTNET_SKIP_WORKLOAD_INTEGRITY_CHECK", "true", "and would write into the installation"},
+	{"DOTNET_NOLOGO", "true", "and would greet the user in each workspace"},
 	{"MSBUILDDISABLENODEREUSE", "1", "MSBuild's servers would end with the run"},
 	{"UseSharedCompilation", "false", "and so would the C# compiler's"},
 }

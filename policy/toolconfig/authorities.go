@@ -18,7 +18,7 @@ func (pl *planner) planOtherAuthorities() {
 		files, keys, variables []string
 		format                 format
 	}{
-		{[]string{pl.policy.Workspace + "/.npmrc", pl.globalNpmrc()}, []string{"cafile"},
+		{append([]string{pl.policy.Workspace + "/.npmrc"}, pl.globalNpmrcs()...), []string{"cafile"},
 			[]string{"npm_config_cafile", "NPM_CONFIG_CAFILE", "pnpm_config_cafile"}, npmFormat{}},
 		{[]string{"/etc/pip.conf", "/etc/xdg/pip/pip.conf"}, []string{"global", "cert"}, []string{"PIP_CERT"}, pipFormat{}},
 	} {
@@ -58,13 +58,14 @@ func (pl *planner) authorityIn(file string, f format, keys []string) string {
 	return bundle.Path
 }
 
-// globalNpmrc lies under Node's prefix. See npmrc(5).
-func (pl *planner) globalNpmrc() string {
+// globalNpmrcs are npm's, and the one under Node's own prefix, which Yarn reads wherever npm's is. See npmrc(5).
+func (pl *planner) globalNpmrcs() []string {
 	prefix := cmp.Or(pl.env.Get("npm_config_prefix"), pl.env.Get("NPM_CONFIG_PREFIX"), hostenv.ExpandHome(pl.Value(".npmrc", "prefix"), pl.home))
+	files := []string{cmp.Or(pl.env.Get("npm_config_globalconfig"), pl.env.Get("NPM_CONFIG_GLOBALCONFIG"), prefix+"/etc/npmrc")}
 	for dir := range strings.SplitSeq(pl.env.Get("PATH"), ":") {
-		if prefix == "" && path.IsAbs(dir) && pl.Follow(dir+"/node").IsFile() {
-			prefix = path.Dir(path.Dir(pl.Follow(dir + "/node").Path))
+		if node := pl.Follow(dir + "/node"); path.IsAbs(dir) && node.IsFile() {
+			return append(files, path.Dir(path.Dir(node.Path))+"/etc/npmrc")
 		}
 	}
-	return cmp.Or(pl.env.Get("npm_config_globalconfig"), pl.env.Get("NPM_CONFIG_GLOBALCONFIG"), prefix+"/etc/npmrc")
+	return files
 }

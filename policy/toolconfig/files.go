@@ -33,6 +33,9 @@ const (
 	npmHarmless    = "auth-type always-auth token-description"
 	npmProxies     = "proxy http-proxy https-proxy noproxy no-proxy httpProxy httpsProxy noProxy"
 	npmAuthorities = "cafile ca ca[] ca/*"
+
+	// public are the settings of any tool that look random, and are keys or digests that everyone may know.
+	public = "user/*/signingkey GOSUMDB ssh/known-hosts/* rev checksum fingerprint"
 )
 
 var files = [...]file{
@@ -57,7 +60,7 @@ var files = [...]file{
 		format: tomlFormat{}, harmless: "keyring-provider authenticate cache-keys", free: "extra-build-variables/*/*",
 		proxies: "http-proxy https-proxy no-proxy no-proxy/*"},
 
-	{why: "go env -w", paths: ".config/go/env", variables: "GOENV", copy: "go.env", format: goFormat{}, harmless: "GOSUMDB"},
+	{why: "go env -w", paths: ".config/go/env", variables: "GOENV", copy: "go.env", format: goFormat{}},
 
 	{why: "cargo", paths: ".cargo/config.toml", base: "CARGO_HOME", copy: cargoConfig, format: tomlFormat{},
 		owner: cargoOwner, challenged: true, harmless: cargoHarmless, proxies: "http/proxy", authorities: "http/cainfo"},
@@ -77,7 +80,7 @@ var files = [...]file{
 
 	{why: "git", paths: ".config/git/config .gitconfig", variables: "GIT_CONFIG_GLOBAL", copy: "gitconfig", format: gitFormat{},
 		secrets: "extraheader", owner: nearestURL, proxies: "proxy", authorities: "sslcainfo",
-		harmless: "user/*/signingkey credential/*/* alias/*/* gpg/*/* http/*/proxyauthmethod http/*/sslkey http/*/cookiefile"},
+		harmless: "credential/*/* alias/*/* gpg/*/* http/*/proxyauthmethod http/*/sslkey http/*/cookiefile"},
 }
 
 const (

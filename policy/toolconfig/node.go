@@ -21,7 +21,10 @@ type document struct {
 }
 
 // comment takes note of one. People keep their old tokens there.
-func (d *document) comment(text string) { d.unsafe = d.unsafe || looksSecret(text) }
+func (d *document) comment(text string) {
+	isOldSigningKey := strings.HasPrefix(strings.ToLower(strings.TrimLeft(text, "#; \t")), "signingkey")
+	d.unsafe = d.unsafe || !isOldSigningKey && looksSecret(text)
+}
 
 // skip takes note of text that the format cannot read.
 func (d *document) skip() { d.unsafe = true }

@@ -203,6 +203,7 @@ func TestOrdinaryGitConfigStaysReadable(t *testing.T) {
 [user]
 	email = 12345678+someone@users.noreply.a.test
 	signingkey = ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIq7Zx2Lm9Vb4Nc8Rt1Kp6
+	# signingkey = 3AA5C34371567BD2
 [author]
 	name = Someone
 [credential "https://a.test"]

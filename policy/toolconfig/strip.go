@@ -75,16 +75,13 @@ func (s *stripper) key(n *node) string {
 func (s *stripper) value(n *node) string {
 	name := n.name()
 	switch {
-	case isSwitch(n.value):
+	case isSwitch(n.value), n.is(public) && !strings.Contains(n.value, "PRIVATE KEY"):
 		return n.value
 	case n.is(s.authorities):
 		return s.authority(n.value)
 	case n.is(gitIncludes):
 		return s.include(n.value)
 	case n.is(s.harmless):
-		if n.is("user/*/signingkey GOSUMDB") { // public keys look random
-			return n.value
-		}
 	case isSecretName(name), n.is(s.secrets), isUserName(name):
 		return s.secret(n)
 	case n.is(s.free) && !isPlain(n.value):
