@@ -3,7 +3,9 @@
 package helper
 
 import (
+	"errors"
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/sbx/sbx/helper/internal/supervise"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/helper/shellrc"
+	"github.com/sbx/sbx/policy/bounded"
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
@@ -41,9 +44,17 @@ func execute(j Job, to observers) protocol.Outcome {
 	defer early.abandon()
 	hints := explain.Run{Workspace: j.Workspace, Env: j.Env, Argv: j.Argv, All: j.ExplainAll}
 	hints.Dir, _ = realpath.Absolute(".") // the broker moves the helper away from it
-	ready, err := prepare(j)
-	if err != nil {
+	if j.descriptors, err = namedDescriptors(j); err != nil {
 		return protocol.Refused(err)
+	}
+	began, limit := time.Now(), j.Policy.Limits.Timeout
+	ready, err := prepareWithin(limit, j)
+	if errors.Is(err, bounded.ErrTimeout) {
+		return protocol.Outcome{ExitCode: protocol.ExitTimeout, TimedOut: true}
+	} else if err != nil {
+		return protocol.Refused(err)
+	} else if limit > 0 {
+		j.Policy.Limits.Timeout = max(limit-time.Since(began), 1)
 	}
 	r := ready.Policy
 	if r.Scratch != "" {
@@ -65,6 +76,11 @@ func execute(j Job, to observers) protocol.Outcome {
 	}
 	defer box.close()
 	return box.withEffects(j, hints.NoteHistory(hints.Denials(box.interpret(start(j, to.log, s, box.env, box.start)), &m.denials, r), r))
+}
+
+// prepareWithin stops waiting for a workspace that is vast, or whose file system hangs.
+func prepareWithin(limit time.Duration, j Job) (setup.Prepared, error) {
+	return bounded.Wait(limit, func() (setup.Prepared, error) { return prepare(j) })
 }
 
 func prepare(j Job) (setup.Prepared, error) {

@@ -45,6 +45,10 @@ type Job struct {
 	// questions, if set, leads to the host program that answers them.
 	questions *os.File
 	shared    protocol.Shared
+	// standsBy is set for a session's helper, whose command comes by a request.
+	standsBy bool
+	// descriptors are those that the command inherits beside its standard streams.
+	descriptors []int
 	// id names the run in the audit log and the undo journal.
 	id string
 }

@@ -23,10 +23,11 @@ import (
 
 // sandbox is the profile and the proxy of one run.
 type sandbox struct {
-	policy  *policy.Resolved
-	profile seatbelt.Profile
-	env     []string
-	monitor *monitor
+	descriptors []int
+	policy      *policy.Resolved
+	profile     seatbelt.Profile
+	env         []string
+	monitor     *monitor
 }
 
 func newSandbox(prepared setup.Prepared, j Job, m *monitor, _ *supervise.Supervisor, _ *prefork) (box *sandbox, err error) {
@@ -37,7 +38,7 @@ func newSandbox(prepared setup.Prepared, j Job, m *monitor, _ *supervise.Supervi
 	if !realpath.Exists(seatbelt.Executable) {
 		return nil, fmt.Errorf("cannot keep the guarantee files: this macOS has no %s: use --policy full-access", seatbelt.Executable)
 	}
-	box = &sandbox{policy: r, env: prepared.Env, monitor: m}
+	box = &sandbox{policy: r, env: prepared.Env, monitor: m, descriptors: j.descriptors}
 	options := seatbelt.Options{Terminal: terminal()}
 	if len(r.Policy.AllowHosts) > 0 {
 		// macOS has no public call that names the process behind a connection.
@@ -95,6 +96,7 @@ func (box *sandbox) start(c supervise.Command) (int, error) {
 	if err := closeInherited(); err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
 	}
+	keepOpen(box.descriptors)
 	// Its execvp makes the name argv[0], and finds the same file if PATH is set.
 	program := c.Args[0]
 	if _, ok := hostenv.Env(c.Env).Lookup("PATH"); !ok {

@@ -47,6 +47,7 @@ func newSandbox(prepared setup.Prepared, j Job, m *monitor, s *supervise.Supervi
 	}
 	r := prepared.Policy
 	box := &sandbox{policy: r, floor: landlock.NewPlan(r, k.abi), env: prepared.Env, monitor: m, kernel: k}
+	box.floor.Descriptors = j.descriptors
 	box.early, box.jail = early, early.jail
 	box.jail.Ruleset = func() (int, error) {
 		fd, err := box.floor.Ruleset()
@@ -125,7 +126,7 @@ func (box *sandbox) features() (features seccomp.Feature) {
 		{seccomp.TrapMetadata, !p.Waives(policy.Metadata)},
 		{seccomp.TrapSignals, !box.floor.ScopesSignals()},
 		{seccomp.TrapOwners, !box.floor.ScopesOwners()},
-		{seccomp.TrapSends, p.AllowLocalhost && !box.policy.OpenNetwork() && !box.kernel.NoPidfdGetfd},
+		{seccomp.TrapSends, !box.policy.OpenNetwork() && !box.kernel.NoPidfdGetfd && !p.Seccomp.NoIPSockets},
 		{seccomp.NoPidfdGetfd, box.kernel.NoPidfdGetfd},
 		{seccomp.Nested, box.kernel.outer != nil},
 		{seccomp.TrapExec, broker.WatchesPrograms(box.policy) || box.floor.TrapReads},
@@ -145,6 +146,7 @@ func (box *sandbox) start(c spawn.Command) (int, error) {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
 	}
+	keepOpen(box.floor.Descriptors)
 	options := seccomp.Options{Features: box.config.Features, Block: box.policy.Policy.Seccomp.Block, Token: box.jail.Token}
 	c.Jail = &box.jail
 	if box.kernel.noBroker != nil {

@@ -30,6 +30,7 @@ func standBy(channel *os.File, j Job, scratch string) protocol.Outcome {
 		return protocol.Refused(err)
 	}
 	j.Policy, j.Workspace, j.Argv, j.Env, j.shared = in.Policy, in.Workspace, in.Argv, request.Env, request.Shared
+	j.standsBy = true
 	if request.Prepare {
 		return prepareShared(j)
 	}

@@ -15,7 +15,9 @@ import (
 var update = flag.Bool("update", false, "rewrite compiled.go")
 
 // usual are the default policy's features, from Landlock ABI 11 on, from 6 on, and below.
-var usual = []Feature{TrapWrites | TrapMetadata, TrapWrites | TrapMetadata | TrapOwners, TrapWrites | TrapMetadata | TrapOwners | TrapSignals}
+var usual = []Feature{always, always | TrapOwners, always | TrapOwners | TrapSignals}
+
+const always = TrapWrites | TrapMetadata | TrapSends
 
 func TestCompiledFiltersAreTheTables(t *testing.T) {
 	if *update {

@@ -2,9 +2,12 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
+	"github.com/sbx/sbx/policy/bounded"
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/policy/resolve"
@@ -13,6 +16,16 @@ import (
 // Load reads the sources. It writes nothing. An error that is a file's fault
 // names its line, and matches policy.ErrInvalid.
 func Load(s Sources) (*Config, error) {
+	// A file may be a pipe, whose writer can take any time.
+	limit := s.Flags.Limits.Timeout
+	c, err := bounded.Wait(limit, func() (*Config, error) { return load(s) })
+	if errors.Is(err, bounded.ErrTimeout) {
+		err = fmt.Errorf("reading the settings and env files took over %v: end whatever writes them, or raise --timeout", limit)
+	}
+	return c, err
+}
+
+func load(s Sources) (*Config, error) {
 	env, named := s.environ(), s.Workspace != ""
 	s.Workspace = cmp.Or(s.Workspace, s.Dir)
 	files, read, err := s.files(env)

@@ -99,10 +99,8 @@ func TestUDP(t *testing.T) {
 			m := openMailbox(t, "udp", host+":0")
 			for _, way := range []string{"sendto", "connect", "connect,undo"} {
 				for _, flags := range []string{"", "--allow-port " + portOf(m.LocalAddr()), "--allow-host " + m.addr} {
-					// An outer sbx that watches datagrams refuses them before the mute socket does.
-					if res := r.act(flags, "send", way, m.addr); !sbxtest.Nested() || res.out != "EACCES" {
-						res.prints("EPIPE")
-					}
+					r.act(flags, "send", way, m.addr).prints("EACCES").says(
+						"sbx: denied connect " + m.addr + ": UDP is closed (allow with --allow-localhost)")
 				}
 				m.holds(t, 0)
 				r.act("--allow-localhost", "send", way, m.addr).prints("ok")

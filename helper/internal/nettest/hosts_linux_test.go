@@ -106,11 +106,11 @@ func TestOtherHostsAreClosed(t *testing.T) {
 		hosts := append(far, "[fe80::2%wire]")
 		for _, host := range hosts {
 			tcp, udp := host+":"+s.port, host+":"+portOf(m.LocalAddr())
-			for flags, want := range map[string]string{"": "EPIPE", "--allow-port " + s.port: "EPIPE", "--allow-localhost": "EACCES"} {
+			for _, flags := range []string{"", "--allow-port " + s.port, "--allow-localhost"} {
 				r.act(flags, "dial", "tcp", tcp).prints("EACCES")
 				r.act(flags, "send", "connect", udp).prints("EACCES")
-				if got := r.act(flags, "send", "sendto", udp, "wire"); got.out != want && got.out != "ENETUNREACH" && got.out != "EINVAL" {
-					got.prints(want)
+				if got := r.act(flags, "send", "sendto", udp, "wire"); got.out != "ENETUNREACH" && got.out != "EINVAL" {
+					got.prints("EACCES")
 				}
 			}
 		}

@@ -4,8 +4,6 @@ import (
 	"os"
 	"strconv"
 	"testing"
-
-	"github.com/sbx/sbx/helper/sbxtest"
 )
 
 func TestOwnTCPServers(t *testing.T) {
@@ -115,9 +113,7 @@ func TestBindIsAWrite(t *testing.T) {
 func TestDisconnectingUDP(t *testing.T) {
 	eachRig(t, func(_ *testing.T, r *rig) {
 		r.act("--allow-localhost", "disconnect").prints("ENOTCONN ok")
-		if res := r.act("", "disconnect"); !sbxtest.Nested() || res.out != "ENOTCONN EACCES" { // as in TestUDP
-			res.prints("ENOTCONN EPIPE")
-		}
+		r.act("", "disconnect").prints("ENOTCONN ok")
 	})
 }
 
