@@ -95,7 +95,11 @@ func Hook(agent string, pin Pin, call io.Reader) (reply map[string]any, err erro
 		return nil, errors.New("the command holds a NUL byte, which no shell can be given: write it as an escape")
 	}
 	cwd, _ := message["cwd"].(string)
-	pin.Workspace = cmp.Or(pin.Workspace, os.Getenv(hook.Project), cwd, ".")
+	if pin.Workspace == "" {
+		if pin.Workspace, err = pin.Find(cmp.Or(os.Getenv(hook.Project), cwd, ".")); err != nil {
+			return nil, err
+		}
+	}
 	if input["command"], err = wrap(agent, pin, text); err != nil {
 		return nil, err
 	}
