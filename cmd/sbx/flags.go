@@ -22,7 +22,7 @@ type policyFlags struct {
 	Read      []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Allow reading a hidden path."`
 	DenyWrite []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Protect a path."`
 	DenyRead  []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Hide a path."`
-	HideHome  bool     `group:"Files" help:"Hide the home folder."`
+	HideHome  bool     `group:"Files" help:"Close the home folder again."`
 	AllowGit  bool     `group:"Files" help:"Allow everyday git, such as commit."`
 	AllowGPU  bool     `group:"Files" name:"allow-gpu" help:"Allow the graphics devices."`
 	NoUndo    bool     `group:"Files" help:"Keep nothing for sbx undo."`
@@ -46,10 +46,11 @@ type policyFlags struct {
 }
 
 // load returns what the files, the profile and the flags add up to. The zero
-// policyFlags stand for a run with no flags.
+// policyFlags stand for a run with no flags. It settles f.Workspace.
 func (f *policyFlags) load(in *invocation) (*config.Config, error) {
 	c, err := config.Load(f.sources())
 	if err == nil {
+		f.Workspace = c.Workspace
 		in.notice, in.style.Quiet = c.Notice, c.Policy.Quiet
 	}
 	return c, err

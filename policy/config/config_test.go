@@ -118,7 +118,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"allow-hosts = []":                                       `is "allow_host"`,
 		"[profiles.a]\n\nextend = 'b'":                           `:3: unknown key "extend": the nearest valid key is "extends"`,
 		"extends = 'hardened'":                                   ":1: extends belongs in a [profiles.NAME] table",
-		"workspace = 'a'":                                        ":1: ",
+		"workspace = 'a'":                                        `:1: "a": workspace can only be "."`,
 		"[credentials]\nA = ['a.test']\ndeny_read = ['**/.env']": ":3: deny_read stands in the table credentials",
 		"[router]\ntimeout = '1s'":                               ":2: timeout stands in the table router",
 		"[[services]]\nname = 'a'\nnet = true":                   ":3: net stands in the table services",

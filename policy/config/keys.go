@@ -12,6 +12,8 @@ type settings struct {
 	policy.Policy
 	profile  string
 	envFiles []string
+	// workspace is "." if it is set. Load has read it before the layers are added up.
+	workspace string
 }
 
 // syntax is how a value, or each item of a list, is written.
@@ -58,6 +60,8 @@ var keys = []key{
 	{"policy", asMode, whenLower, func(s *settings) any { return &s.Mode }},
 	// A profile can hold any key.
 	{"profile", asText, never, func(s *settings) any { return &s.profile }},
+	// It makes the directories above the current one writable.
+	{"workspace", asText, never, func(s *settings) any { return &s.workspace }},
 	{"waive", asGuarantee, never, func(s *settings) any { return &s.Waive }},
 	// The log is written from outside the sandbox, and would replace the user's.
 	{"audit", asPath, never, func(s *settings) any { return &s.Audit }},

@@ -111,7 +111,7 @@ func TestWaitingMakesNothingStale(t *testing.T) {
 	for _, name := range []string{f.Home + "/plain/key", f.Home + "/replaced", f.Home + "/new", f.Workspace + "/sub/f"} {
 		f.WriteFile(name, "old")
 	}
-	s := open(t, options(t, f, policy.Policy{}))
+	s := open(t, options(t, f, policy.Policy{OpenHome: true}))
 	for _, c := range []struct {
 		change       func() error
 		text, stdout string
