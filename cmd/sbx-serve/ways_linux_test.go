@@ -155,13 +155,18 @@ func TestEveryWayInGivesTheSameResult(t *testing.T) {
 		`touch ` + last + `x && touch ` + last:                                {1, "", "sbx: denied write " + last + ": --deny-write " + last + "\n"},
 		`cat hidden`:                                                          {1, "", "sbx: denied read hidden: --deny-read hidden\n"},
 		`touch .git/x`:                                                        {1, "", "sbx: denied write .git/x: repositories are read-only (allow with --allow-git)\n"},
-		`printenv FAKE_TOKEN`:                                                 {1, "", "sbx: withheld FAKE_TOKEN: only known, harmless variables pass (allow with --env FAKE_TOKEN)\n"},
+		`printenv FAKE_TOKEN`:                                                 {1, "", "sbx: withheld FAKE_TOKEN: only harmless values pass (allow with --env FAKE_TOKEN)\n"},
 	} {
 		for way, run := range all {
 			want := want
 			// The helper that sbx transform prints never had the variable.
 			if way == "learn" || way == "transform" && strings.Contains(want.said, "withheld") {
 				want.said = ""
+			}
+			if way == "hook" || way == "stand-in" {
+				const ask = "the user has to add %s to %s/.sbx.toml, and run sbx trust"
+				want.said = strings.NewReplacer("allow with --allow-git", fmt.Sprintf(ask, "allow_git = true", f.Workspace),
+					"allow with --env FAKE_TOKEN", fmt.Sprintf(ask, `env = ["FAKE_TOKEN"]`, f.Workspace)).Replace(want.said)
 			}
 			if got := run(text); got != want {
 				t.Errorf("%s by %s:\n got %+v\nwant %+v", text, way, got, want)

@@ -1,11 +1,11 @@
 package explain
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/sbx/sbx/helper/internal/errtext"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/hostenv"
 	"github.com/sbx/sbx/policy/realpath"
@@ -61,7 +61,7 @@ func (a *Advisor) readComplaints(complaints []complaint) (acts []policy.Request)
 		}
 	}
 	for _, c := range slices.Backward(complaints) {
-		for name := range errtext.Paths(c.text) {
+		for name := range pathsIn(c.text) {
 			note(name, c.dir)
 		}
 		for _, row := range unnamedFiles {
@@ -80,6 +80,20 @@ func (a *Advisor) readComplaints(complaints []complaint) (acts []policy.Request)
 		}
 	}
 	return acts
+}
+
+// pathsIn yields each part of a message that could be a path: its words, and what
+// lies between quotes or colons, which may have spaces.
+func pathsIn(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, separators := range []string{" \t\n\r\x1b'\"`‘’“”«»()[]<>,:;=", "\n'\"`‘’“”:("} {
+			for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+				if part = strings.TrimRight(strings.TrimSpace(part), "."); part != "" && !yield(part) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // inferred returns the denials that sbx has not seen, and that the error

@@ -62,7 +62,8 @@ func Withheld(argv []string, env, passed hostenv.Env, failed bool) (names []stri
 		}
 		isExpanded := strings.Contains(text, "$"+name) || strings.Contains(text, "${"+name)
 		lostPassword := strings.Contains(value, "://") && !environ.IsKnown(name)
-		if mentions(text, name) && (failed || isExpanded) || failed && lostPassword {
+		isUsed := (failed || isExpanded) && mentions(text, name)
+		if isUsed || failed && lostPassword {
 			names = append(names, name)
 		}
 	}

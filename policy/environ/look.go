@@ -49,7 +49,8 @@ func isHex(text string) bool {
 // isSwitch takes log levels too, for the likes of RUST_LOG=auth=debug.
 func isSwitch(text string) bool {
 	const switches = " 0 1 TRUE FALSE YES NO ON OFF NONE AUTO ENABLED DISABLED TRACE DEBUG INFO WARN ERROR "
-	return text == "" || len(text) <= len("DISABLED") && consistsOf(text, isAlnum) && among(switches, asciiUpper(text))
+	isShortWord := len(text) <= len("DISABLED") && consistsOf(text, isAlnum)
+	return text == "" || isShortWord && among(switches, asciiUpper(text))
 }
 
 // isFilePath tells a path from base64 that starts with a slash, and from the path of a web hook.
@@ -124,7 +125,8 @@ func oddPairs(text string) (odd, pairs int) {
 func isRandom(text string) bool {
 	// The shorter the text, the greater the share of odd pairs that a name can have by chance.
 	odd, pairs := oddPairs(text)
-	return odd >= 5 && odd*2 >= pairs || odd >= 6 && odd*5 >= pairs*2 || odd >= 8 && odd*10 >= pairs*3
+	atLeast := func(count, percent int) bool { return odd >= count && odd*100 >= pairs*percent }
+	return atLeast(5, 50) || atLeast(6, 40) || atLeast(8, 30)
 }
 
 // isGenerated reports a token that is random as a whole, or has a random part.
@@ -158,7 +160,8 @@ func isPassword(value string) bool {
 	for _, symbol := range symbols {
 		kinds += min(strings.Count(value, string(symbol)), 1)
 	}
-	if isOneWord := !strings.ContainsAny(value, " \t\n"); isOneWord && len(value) >= shortest && (kinds > 2 || kinds > 0 && isRandom(value)) {
+	isOneWord, isJumbled := !strings.ContainsAny(value, " \t\n"), kinds > 2 || kinds > 0 && isRandom(value)
+	if isOneWord && len(value) >= shortest && isJumbled {
 		return true
 	}
 	if len(value) < shortest || strings.ContainsAny(value, "/=,\\") {
@@ -171,7 +174,7 @@ func isPassword(value string) bool {
 			return true
 		}
 	}
-	if strings.ContainsAny(value, " \t\n") {
+	if !isOneWord {
 		return false
 	}
 	word := strings.TrimRight(value, digits)
@@ -182,6 +185,7 @@ func isPassword(value string) bool {
 	isAddressOrVersion := strings.Contains(afterAt, ".") && consistsOf(value, alnumOr("@.+_:-"))
 	hasSymbols := strings.ContainsAny(value, symbols) && !isAddressOrVersion && value[0] != '%'
 	odd, _ := oddPairs(value)
-	isMixed := upper != strings.ToLower(value) && (strings.ContainsAny(value, digits) || odd > 2 || strings.HasSuffix(value, "!"))
-	return isWordAndNumber || saysSo || hasSymbols && isMixed
+	hasLetters, isMixed := upper != strings.ToLower(value), strings.ContainsAny(value, digits) || odd > 2 || strings.HasSuffix(value, "!")
+	meetsRules := hasSymbols && hasLetters && isMixed
+	return isWordAndNumber || saysSo || meetsRules
 }

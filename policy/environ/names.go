@@ -79,7 +79,7 @@ func endsIn(name, list string) bool {
 func IsCredentialName(name string) bool {
 	words := nameWords(name)
 	for i, word := range words {
-		isOpenKey := (word == "KEY" || word == "AUTH") && i > 0 && among(openKeys, words[i-1])
+		isOpenKey := among(" KEY AUTH ", word) && i > 0 && among(openKeys, words[i-1])
 		if marksCredential(strings.TrimRight(word, digits)) && !isOpenKey {
 			return !among(properties, words[len(words)-1])
 		}

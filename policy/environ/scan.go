@@ -115,7 +115,7 @@ func (s *scanner) findLogin(scheme string, from, to int) (host int) {
 	s.add(from+len(user)+1, from+len(login))
 	// A web server takes a token for a user name, alone or beside a fixed word.
 	standsAlone := !hasPassword || password == "" || password == "x-oauth-basic"
-	if standsAlone && strings.Contains(scheme, "http") || isGenerated(user) || hasIssuerPrefix(user) {
+	if isWebToken := standsAlone && strings.Contains(scheme, "http"); isWebToken || isGenerated(user) || hasIssuerPrefix(user) {
 		s.add(from, from+len(user))
 	}
 	return from + len(login) + 1
@@ -151,7 +151,8 @@ func (s *scanner) findBareLogins(from, to int) {
 		if !found || cut <= 0 || strings.Contains(login[:cut], "/") || strings.Contains(login[cut+1:], "/") {
 			continue
 		}
-		isVersion := host == "" || strings.HasPrefix(host, "sha256:") || isDigit(host[0]) && strings.Count(host, ".") < 3
+		isNumbered := strings.IndexAny(host, digits) == 0 && strings.Count(host, ".") < 3
+		isVersion := host == "" || strings.HasPrefix(host, "sha256:") || isNumbered
 		if !isVersion && login[:cut] != "mailto" {
 			s.add(from+run.from+cut+1, from+run.from+len(login))
 		}
@@ -162,12 +163,14 @@ func (s *scanner) findBareLogins(from, to int) {
 func (s *scanner) findAssignments() {
 	text, done := s.text, 0
 	for key := range runs(text, alnumOr("_.-")) {
-		if key.from < done || key.to == len(text) || key.from > 0 && strings.IndexByte("/*", text[key.from-1]) >= 0 {
+		endsPath := key.from > 0 && strings.IndexByte("/*", text[key.from-1]) >= 0
+		if key.from < done || key.to == len(text) || endsPath {
 			continue
 		}
 		name, at := text[key.from:key.to], skip(text, key.to, func(c byte) bool { return isQuote(c) || c == '\\' })
 		sign := skip(text, at, isBlank)
-		isScheme := sign > at && (name == "Bearer" || name == "Basic" && key.from == 0)
+		namesScheme := name == "Bearer" || name == "Basic" && key.from == 0
+		isScheme := sign > at && namesScheme
 		switch {
 		case sign == len(text):
 			continue
@@ -194,7 +197,8 @@ func (s *scanner) findAssignments() {
 		if name == "javax.net.ssl.trustStorePassword" && content == "changeit" {
 			continue // the JDK's own, which guards only public certificates
 		}
-		if isLogin && strings.Contains(content, ":") || !isLogin && (isScheme || isCode || isCredential(name, content)) {
+		hasPassword := isLogin && strings.Contains(content, ":")
+		if hasPassword || isScheme || isCode || isCredential(name, content) {
 			s.add(value.from, value.to)
 		}
 		done = value.to
@@ -265,5 +269,6 @@ func isPublic(key, token string) bool {
 		token = token[skip(token, 1, isLetter):]
 	}
 	isDigest := isHex(token) && endsIn(key, digests)
-	return isFilePath(token) || isHostName(token) || isDigest || isNumber(token) && endsIn(key, counters)
+	isCounter := isNumber(token) && endsIn(key, counters)
+	return isFilePath(token) || isHostName(token) || isDigest || isCounter
 }

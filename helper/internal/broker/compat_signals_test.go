@@ -10,6 +10,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -79,7 +80,7 @@ func TestSignalToAGroupWithNoOneInside(t *testing.T) {
 
 func TestInnerSandboxDoesNotSignalTheOuterCommand(t *testing.T) {
 	c := newCrowd(t)
-	c.judge.layer = &layer{sandboxes: []*sandbox{c.judge.layer.innermost(), {}}}
+	c.judge.layer = &layer{sandboxes: []*sandbox{c.judge.layer.innermost(), {policy: new(policy.Resolved), monitor: unheard{}}}}
 	want(t, "kill", c.processes.kill(-c.stranger, knell), unix.EPERM)
 	c.reached(false, false)
 }

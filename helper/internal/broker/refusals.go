@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/helper/internal/caller"
-	"github.com/sbx/sbx/helper/internal/errtext"
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
 )
@@ -67,7 +66,7 @@ type errorTail struct {
 
 // add returns the message that piece belongs to, if piece tells of a refusal.
 func (s *errorStream) add(tid uint32, piece string) (message string) {
-	refused := errtext.IsRefusal(piece)
+	refused := tellsOfRefusal(piece)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	tail := &s.tails[int(tid)%len(s.tails)]

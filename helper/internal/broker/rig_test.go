@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -162,3 +164,9 @@ func stopped(t *testing.T, join int) int {
 	check(t, unix.Kill(pid, unix.SIGSTOP), unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED, nil))
 	return pid
 }
+
+// unheard is a Monitor that approves nothing.
+type unheard struct{}
+
+func (unheard) Denied(context.Context, policy.Request, policy.Decision) bool { return false }
+func (unheard) Started(int, string, []string, string)                        {}
