@@ -45,7 +45,7 @@ type Plan struct {
 // NewPlan plans the floor for a kernel with the given ABI.
 func NewPlan(r *policy.Resolved, abi int) Plan {
 	p := Plan{ABI: abi, Around: map[string][]string{}, CloseTCP: abi >= ABITCP && !r.OpenNetwork()}
-	p.NeedsNoBroker = abi >= ABITruncate && r.SharedMemory == ""
+	p.NeedsNoBroker = abi >= ABITruncate
 	p.TrapReads = r.Policy.ReportReads
 	var open []string // directories in which new files have to be readable
 	for i := range r.Rules {
@@ -65,6 +65,9 @@ func (p *Plan) planWrite(r *policy.Resolved, rule *policy.Rule) bool {
 	case rule.Glob != "":
 		p.NeedsNoBroker = false
 		return false
+	case rule.Shared:
+		p.NeedsNoBroker = false // Landlock cannot tell whose an entry is
+		return r.MayRead(rule.Path)
 	case !r.Decide(policy.Request{Op: policy.Write, Path: path.Clean(inside)}).Allowed && !r.GlobBeneath(rule.Path):
 		return false // outranked
 	case rule.Source == policy.FromDevices, policy.Within(rule.Path, "/dev") && !policy.Within(rule.Path, "/dev/shm"):

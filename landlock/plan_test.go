@@ -169,7 +169,7 @@ func TestDefaultPlanLeavesReadsAndTempToTheKernel(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := landlock.NewPlan(r, 6)
-	if p.TrapReads || p.NeedsNoBroker || !p.CloseTCP || !p.Writes(f.Temp+"/f") || !p.Writes(r.Cache+"/f") || !p.Writes("/dev/null") {
+	if p.TrapReads || p.NeedsNoBroker || !p.CloseTCP || p.Writes(f.Temp+"/f") || !p.Writes(r.Temp+"/f") || !p.Writes(r.Cache+"/f") || !p.Writes("/dev/null") {
 		t.Errorf("plan: %+v", p)
 	}
 }

@@ -27,8 +27,13 @@ type Resolved struct {
 	PersistentCache string
 	// Temp is what TMPDIR becomes, if it changes.
 	Temp string
-	// SharedMemory, if set, is a directory in which the command may make entries
-	// that end with the run, and change those alone.
+	// KeptTemp is the workspace's own temp directory, if this run has it. The caller makes it.
+	KeptTemp string
+	// SharedDirs are the paths of the rules that are Shared, and TempRecord is where the
+	// workspace's entries in them are recorded between runs, if they are.
+	SharedDirs []string
+	TempRecord string
+	// SharedMemory, if set, is the one of SharedDirs whose new entries end with the run.
 	SharedMemory string
 
 	hosts allowlist.List

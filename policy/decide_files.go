@@ -42,7 +42,8 @@ func (r *Resolved) decideRead(p string) Decision {
 
 func (r *Resolved) decideWrite(q Request) Decision {
 	rule := r.Rules.highest(q.Path, Readable)
-	if rule != nil && !rule.Effect.Denies() {
+	othersEntry := rule != nil && rule.leavesOut(q)
+	if rule != nil && !rule.Effect.Denies() && !othersEntry {
 		if why := r.staysInPlace(q, rule); why.Cause != NoCause {
 			return Decision{Rule: rule, Why: why}
 		}
@@ -53,14 +54,11 @@ func (r *Resolved) decideWrite(q Request) Decision {
 			return allowBy(grant)
 		}
 	}
-	makesSharedMemory := q.Exclusive && r.SharedMemory != "" && path.Dir(q.Path) == r.SharedMemory
-	if makesSharedMemory && (rule == nil || rule.Source == FromDevices) {
-		return allow(InSharedMemory)
-	}
 	readOnly := r.Policy.Name() == ReadOnly
 	d := deny(NotWritable, FlagWrite, q.Path)
-	// A closed home takes away reading. It could not be written anyway.
-	if rule != nil && rule.Why.Cause != ClosedHome {
+	if othersEntry {
+		d.Rule, d.Why = rule, OthersEntry.Reason()
+	} else if rule != nil && rule.Why.Cause != ClosedHome { // that takes away reading: it could not be written anyway
 		d = denyBy(rule, FlagWrite, q.Path)
 	} else if readOnly {
 		d.Why = ByReadOnlyMode.Reason()

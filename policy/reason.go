@@ -56,6 +56,7 @@ const (
 	ReadableByDefault
 	InWorkspace
 	InTempDir
+	InSharedTemp
 	InCache
 	InScratch
 	InSharedMemory
@@ -73,6 +74,7 @@ const (
 
 	// What cannot be written.
 	NotWritable
+	OthersEntry
 	KernelDir
 	OwnFile
 	AgentSettings
@@ -154,6 +156,7 @@ var causes = [causeCount]struct {
 	ReadableByDefault: {words: "readable by default"},
 	InWorkspace:       {words: "the workspace"},
 	InTempDir:         {words: "a temp folder"},
+	InSharedTemp:      {words: "a new entry of a shared temp folder, or this workspace's own"},
 	InCache:           {words: "the sandbox's cache"},
 	InScratch:         {words: "the scratch folder"},
 	InSharedMemory:    {words: "shared memory"},
@@ -169,6 +172,7 @@ var causes = [causeCount]struct {
 	OtherProcess: {words: "other processes' memory and environment are closed"},
 
 	NotWritable:     {words: "outside the writable paths"},
+	OthersEntry:     {words: "another program made it, in a shared temp folder"},
 	KernelDir:       {words: "the kernel's folders are read-only"},
 	OwnFile:         {words: "sbx's own files are read-only"},
 	AgentSettings:   {words: "agents' settings are read-only"},

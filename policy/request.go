@@ -92,9 +92,12 @@ type Request struct {
 	// Command is a result of CommandText.
 	Command string
 
-	// Own is set if the target belongs to the run: a listener, terminal or
-	// shared memory entry that it made, or the file behind a standard stream.
+	// Own is set if the target belongs to the run: a listener or terminal that
+	// it made, or the file behind a standard stream.
 	Own bool
+	// OwnEntry is set if Path is, or lies in, an entry of a shared temp directory that
+	// this workspace's runs made, or an empty one of the user's. See Decision.SharedEntry.
+	OwnEntry bool
 	// OnHost is set if Addr belongs to one of this machine's interfaces.
 	OnHost bool
 	// Exclusive is set if the act fails where Path exists, as mkdir(2) does.

@@ -57,6 +57,9 @@ type Rule struct {
 	Absent, File bool
 	// Unreadable is set on a hidden system file that the user cannot read anyway.
 	Unreadable bool
+	// Shared is set on a temp directory that other programs use too. It grants new
+	// entries, and those for which Request.OwnEntry is set.
+	Shared bool
 	// Path is absolute, and no directory on the way to it is a symlink.
 	Path string
 	// Glob, if set, narrows the rule to what it matches relative to Path.

@@ -20,7 +20,10 @@ type Cache struct {
 	Path string
 	// Workspace is empty if it is not known.
 	Workspace string
-	Bytes     int64
+	// Temp are the workspace's TMPDIR, and the entries that its runs made in shared temp directories.
+	Temp []string
+	// Bytes counts those too.
+	Bytes int64
 }
 
 // ErrInUse means that a running command has the cache.
@@ -40,24 +43,38 @@ func List(env []string) ([]Cache, error) {
 		}
 		c := Cache{Path: filepath.Join(root, entry.Name())}
 		c.Workspace, _ = os.Readlink(c.Path + labelSuffix)
-		// What cannot be listed is not counted.
-		_ = filepath.WalkDir(c.Path, func(_ string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type().IsRegular() {
-				if info, err := entry.Info(); err == nil {
-					c.Bytes += info.Size()
-				}
-			}
-			return nil
-		})
 		caches = append(caches, c)
+	}
+	for i := range caches {
+		c := &caches[i]
+		c.Temp = tempOf(*c, caches)
+		for _, top := range append([]string{c.Path}, c.Temp...) {
+			c.Bytes += sizeOf(top)
+		}
 	}
 	return caches, nil
 }
 
-// Remove deletes the cache, and nothing that it links to.
+// sizeOf does not count what cannot be listed.
+func sizeOf(top string) (bytes int64) {
+	_ = filepath.WalkDir(top, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				bytes += info.Size()
+			}
+		}
+		return nil
+	})
+	return bytes
+}
+
+// Remove deletes the cache and the temp files, and nothing that it links to.
 func (c Cache) Remove() error {
 	err := ErrInUse
 	scratch.Claim(c.Path, func() {
+		if err = c.removeTemp(); err != nil {
+			return
+		}
 		if err = scratch.Remove(c.Path); err == nil {
 			_ = os.Remove(c.Path + labelSuffix) // there may be none
 			err = os.RemoveAll(c.Path + resolve.CopiesSuffix)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sbx/sbx/helper/internal/tempentry"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -60,7 +61,7 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	if q.Op == policy.Read && q.Type&fs.ModeDevice != 0 && !landlock.NewPlan(r, 0).TrapReads {
 		q.Type = 0 // the floor judges this read, and it goes by the path alone
 	}
-	d := r.Decide(q)
+	d := tempentry.For(r).Decide(r, q, false)
 	if q.Op == policy.Create {
 		q, d = decideNewPath(r, q)
 	} else if q.Own {
@@ -91,10 +92,10 @@ func decideNewPath(r *policy.Resolved, file policy.Request) (q policy.Request, d
 		steps = append(steps, policy.Request{Op: policy.Mkdir, Path: dir, Exclusive: true})
 	}
 	for _, q = range slices.Backward(steps) {
-		// What lies in a new entry of shared memory is the command's own.
-		q.Own = d.Why.Cause == policy.InSharedMemory || d.Why.Cause == policy.OwnObject
+		// What lies in a new entry of a shared temp directory is the command's own.
+		q.OwnEntry = d.Why.Cause == policy.InSharedTemp
 		q.NewOwner = realpath.Lstat(r.SettingsOwner(q.Path)).Absent()
-		d = r.Decide(q)
+		d = tempentry.For(r).Decide(r, q, false)
 		// The name may be meant for a directory, which can go where a file would stand in a rule's way.
 		if cause := d.Why.Cause; q.Op == policy.Create && (cause == policy.LeadsToRule || cause == policy.TopOfGrant) {
 			q.Op = policy.Mkdir

@@ -99,7 +99,7 @@ func TestADenyTakesNamedClasses(t *testing.T) {
 
 func TestTheWayToATempFolderStaysInPlace(t *testing.T) {
 	m := policytest.NewMachine(t, "ws/a/tmp/")
-	m.Expect(m.Resolve(policy.Policy{}, "TMPDIR=$R/ws/a/tmp"), "-move ws/a -move ws/a/tmp +move ws/a/tmp/b +move ws/a/b")
+	m.Expect(m.Resolve(policy.Policy{Env: []string{"TMPDIR"}}, "TMPDIR=$R/ws/a/tmp"), "-move ws/a -move ws/a/tmp +move ws/a/tmp/b +move ws/a/b")
 }
 
 func TestARepositoryOutsideNamesItsFlag(t *testing.T) {
@@ -122,7 +122,7 @@ func TestMacGetsAPrivateTemp(t *testing.T) {
 		{os: "darwin", scratch: long, want: path.Join(realpath.Of("/tmp"), "s")},
 		{os: "darwin", scratch: "/nowhere/s", want: inherited, env: []string{"TMPDIR"}},
 		{os: "darwin", want: inherited},
-		{os: "linux", scratch: "/nowhere/s", want: inherited},
+		{os: "linux", scratch: "/nowhere/s", want: inherited, env: []string{"TMPDIR"}},
 	} {
 		m.Host.OS, m.Host.Scratch = c.os, c.scratch
 		r := m.Resolve(policy.Policy{Env: c.env}, "TMPDIR="+inherited)

@@ -24,14 +24,14 @@ func addWorkspace(m *machine, d *draft) error {
 }
 
 // addBookkeeping grants each file as a device is granted: it can be opened, and
-// that is all. One in a writable directory needs no rule.
+// that is all. One in a directory that is writable throughout needs no rule.
 func addBookkeeping(m *machine, d *draft) error {
 	for _, name := range d.Policy.Bookkeeping {
 		at := m.Follow(m.absolute(name))
 		if !at.IsFile() || policy.IsKernelPath(at.Path) {
 			return policy.Invalid("bookkeeping file %q is not a regular file: make it before the run", name)
 		}
-		if !d.inWritable(at.Path) {
+		if !d.inWritable(at.Path) || policy.WithinAny(at.Path, d.SharedDirs) {
 			d.noteGrant(name, at)
 			d.add(policy.Rule{Effect: policy.Writable, Source: policy.FromDevices, Path: at.Path, File: true, Why: policy.Bookkeeping.Reason()})
 		}

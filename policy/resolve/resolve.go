@@ -26,6 +26,10 @@ type Host struct {
 	Scratch string
 	// NoCache puts the caches in Scratch, for a home that is not writable.
 	NoCache bool
+	// NoTemp makes Scratch the TMPDIR, where the workspace's own cannot be made.
+	NoTemp bool
+	// Nested is set inside another sbx.
+	Nested bool
 	// Toolchains, if set, proposes the paths that stay readable in a closed
 	// home. It gets the rules so far. Resolve vets each path, so none can open a secret.
 	Toolchains func(*policy.Resolved, Host) []string

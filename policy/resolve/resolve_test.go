@@ -63,7 +63,7 @@ func TestFileRules(t *testing.T) {
 			policy: policy.Policy{Write: []string{"~/.config"}},
 			want:   "+write home/.config/a -write home/.config/gh/hosts.yml -write home/.config/sbx/config.toml -move home/.config -write home/.config/.git/config",
 		},
-		"TMPDIR":             {files: []string{"t/"}, env: []string{"TMPDIR=$R/t"}, want: "+write t/a +write t/.git/config -remove t"},
+		"TMPDIR":             {files: []string{"t/"}, env: []string{"TMPDIR=$R/t"}, policy: policy.Policy{Env: []string{"TMPDIR"}}, want: "+write t/a +write t/.git/config -remove t"},
 		"TMPDIR excluded":    {files: []string{"t/"}, env: []string{"TMPDIR=$R/t"}, policy: policy.Policy{ExcludeTmpdir: true}, want: "-write t/a +write scratch/a"},
 		"TMPDIR is the home": {env: []string{"TMPDIR=$R/home"}, want: "-write home/a +write scratch/a"},
 		"repositories below the top": {

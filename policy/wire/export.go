@@ -43,6 +43,9 @@ func Import(data []byte) (*policy.Resolved, error) {
 			return nil, policy.Invalid("exported glob %q is malformed", rule.Glob)
 		}
 		r.Rules.Add(rule)
+		if rule.Shared {
+			r.SharedDirs = append(r.SharedDirs, rule.Path)
+		}
 	}
 	return r, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/helper/internal/tempentry"
 	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
@@ -56,6 +57,7 @@ type Broker struct {
 	proc     caller.Proc
 	// dummyFD is a descriptor of no worth, for Listener.WaitKillable.
 	dummyFD int
+	began   int64
 
 	pool    pool
 	load    load
@@ -79,10 +81,10 @@ type Broker struct {
 
 // New prepares a broker, so that all that can fail does so before the command starts.
 func New(cfg Config) (*Broker, error) {
-	b := &Broker{config: cfg}
+	b := &Broker{config: cfg, began: fileClock()}
 	b.pathMu.umask = unknownUmask
 	b.grants.policy, b.grants.floor = cfg.Policy, cfg.Floor
-	own := &sandbox{policy: cfg.Policy, monitor: cfg.Monitor, streams: streamsOf(cfg), proxyPort: cfg.ProxyPort}
+	own := &sandbox{policy: cfg.Policy, monitor: cfg.Monitor, streams: streamsOf(cfg), proxyPort: cfg.ProxyPort, entries: tempentry.For(cfg.Policy)}
 	own.births.start = time.Now()
 	b.layers.root, b.layers.tree = &layer{sandboxes: []*sandbox{own}}, cfg.Tree
 	var err error
@@ -133,7 +135,7 @@ func (b *Broker) Close() {
 	b.pathMu.lock() // for good
 	own := b.layers.root.innermost()
 	for _, s := range append(b.inners.all(), own) {
-		s.memory.removeAll()
+		s.closeEntries()
 	}
 	b.ipc.removeAll(own)
 }

@@ -47,4 +47,6 @@ type fileHandler struct {
 	journal *journal.Recorder
 	// removalWasRecorded is set if the journal wanted the last removal.
 	removalWasRecorded bool
+	// began is the fileClock from before the command started.
+	began int64
 }

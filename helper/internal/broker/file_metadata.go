@@ -28,7 +28,7 @@ func (h *fileHandler) alter(s subject, act func(f *file) error) error {
 		return err
 	}
 	owns := func(s *sandbox) bool {
-		return s.madeEntry(f.path) || h.terminals.maker(&f.stat).in(s) || s.policy.Policy.Waives(policy.Metadata)
+		return h.terminals.maker(&f.stat).in(s) || s.policy.Policy.Waives(policy.Metadata)
 	}
 	q := policy.Request{Op: policy.SetMetadata, Path: f.path, Own: f.nameless()}
 	if err := h.judge.mayOwning(q, owns); err != nil {

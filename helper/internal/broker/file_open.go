@@ -282,13 +282,13 @@ func (o opening) mayOpen(f *file) error {
 	}
 	q := policy.Request{Op: policy.Read, Path: f.path, Type: typeOf(&f.stat), Process: o.judge.processOf(f.path)}
 	if o.writes() {
-		q.Op = policy.Write
+		q.Op, q.OwnEntry = policy.Write, o.isAnonymous(f)
 	}
 	if o.reads() && inSecondProc(f) {
 		q.Process = policy.Outside
 	}
 	maker := o.terminals.maker(&f.stat)
-	owns := func(s *sandbox) bool { return o.isStream(s, &f.stat) || maker.in(s) || s.madeEntry(f.path) }
+	owns := func(s *sandbox) bool { return o.isStream(s, &f.stat) || maker.in(s) }
 	if err := o.judge.mayOwning(q, owns); err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (h *fileHandler) rename(fromName, toName name, flags uint) error {
 	if from.found != nil {
 		return failedRename(&from, &to, flags, from.found)
 	}
-	takesEntry := func(s *sandbox) bool { return s.takesEntry(to.path) }
+	takesEntry := func(s *sandbox) bool { return s.policy.IsSharedEntry(to.path) }
 	if to.found != nil && !exchange && slices.ContainsFunc(h.judge.layer.sandboxes, takesEntry) {
 		flags |= unix.RENAME_NOREPLACE // another program could make it meanwhile
 	}
@@ -74,9 +74,7 @@ func (h *fileHandler) rename(fromName, toName name, flags uint) error {
 		return err
 	}
 	h.noteEntry(to.path, true)
-	if _, err := from.lstat(); err != nil {
-		h.noteEntry(from.path, false)
-	}
+	h.noteEntry(from.path, exchange)
 	return nil
 }
 
@@ -119,8 +117,8 @@ func (h *fileHandler) mayMoveAll(p place, from, to string) error {
 	names, err := proc.ListDir(dir)
 	for _, name := range names {
 		for _, path := range []string{from, to} {
-			q := policy.Request{Op: policy.Remove, Path: path + "/" + name}
-			if d, by := h.judge.ask(q, nil); by != nil {
+			q := policy.Request{Op: policy.Remove, Path: path + "/" + name, OwnEntry: true} // as both ends are
+			if d, by := h.judge.ask(q, nil, false); by != nil {
 				return &denial{q, d, unix.EACCES, by}
 			}
 		}

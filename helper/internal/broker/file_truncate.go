@@ -26,9 +26,9 @@ func (h *fileHandler) truncate(n name, length int64) error {
 	case kind(&f.stat) != unix.S_IFREG:
 		return unix.EINVAL
 	}
-	q := policy.Request{Op: policy.Write, Path: f.path, Own: f.isMemfd()}
+	q := policy.Request{Op: policy.Write, Path: f.path, Own: f.isMemfd(), OwnEntry: h.isAnonymous(&f)}
 	writing := opening{fileHandler: h, flags: unix.O_WRONLY}
-	owns := func(s *sandbox) bool { return s.madeEntry(f.path) || writing.isStream(s, &f.stat) }
+	owns := func(s *sandbox) bool { return writing.isStream(s, &f.stat) }
 	if err := h.judge.mayOwning(q, owns); err != nil {
 		return err
 	}

@@ -56,29 +56,28 @@ func (j *judge) may(q policy.Request) error { return j.mayOwning(q, nil) }
 
 // mayOwning is may for a target that belongs to some of the caller's sandboxes.
 func (j *judge) mayOwning(q policy.Request, owns func(*sandbox) bool) error {
-	if d, by := j.ask(q, owns); by != nil {
+	if d, by := j.ask(q, owns, true); by != nil {
 		return &denial{q, d, unix.EACCES, by}
 	}
 	return j.caller.StillWaiting()
 }
 
 // mayChange judges a change to the name at q.Path.
-func (j *judge) mayChange(q policy.Request) error {
-	return j.mayOwning(q, func(s *sandbox) bool { return s.madeEntry(q.Path) })
-}
+func (j *judge) mayChange(q policy.Request) error { return j.may(q) }
 
 // decide is may without consequences: nothing is reported, and the caller is not checked.
 func (j *judge) decide(q policy.Request) policy.Decision {
-	d, _ := j.ask(q, nil)
+	d, _ := j.ask(q, nil, false)
 	return d
 }
 
 // ask returns the innermost denial and whose it is, or else the outermost decision.
-func (j *judge) ask(q policy.Request, owns func(*sandbox) bool) (d policy.Decision, by *sandbox) {
+// With acts, the act follows if it is allowed.
+func (j *judge) ask(q policy.Request, owns func(*sandbox) bool, acts bool) (d policy.Decision, by *sandbox) {
 	for _, s := range slices.Backward(j.layer.sandboxes) {
 		asked := q
 		asked.Own = q.Own || (owns != nil && owns(s))
-		if d = s.decide(asked); !d.Allowed && !slices.Contains(j.approved, approval{q, s}) {
+		if d = s.decide(asked, acts); !d.Allowed && !slices.Contains(j.approved, approval{q, s}) {
 			return d, s
 		}
 	}

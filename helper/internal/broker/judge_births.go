@@ -61,14 +61,14 @@ func (b *births) isNew(path string) bool {
 }
 
 // decide asks the sandbox's policy. It looks for the age of a directory only where the answer depends on it.
-func (s *sandbox) decide(q policy.Request) policy.Decision {
-	d := s.policy.Decide(q)
+func (s *sandbox) decide(q policy.Request, acts bool) policy.Decision {
+	d := s.entries.Decide(s.policy, q, acts)
 	if d.Allowed || !q.Writes() {
 		return d
 	}
 	if owner := s.policy.SettingsOwner(q.Path); owner != "" && s.births.isNew(owner) {
 		q.NewOwner = true
-		return s.policy.Decide(q)
+		return s.entries.Decide(s.policy, q, acts)
 	}
 	return d
 }

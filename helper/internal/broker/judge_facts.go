@@ -5,7 +5,6 @@ package broker
 import (
 	"cmp"
 	"io/fs"
-	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -80,23 +79,4 @@ func arrival(st *unix.Stat_t, from string, via policy.Via) policy.Request {
 		q.Op = policy.Create
 	}
 	return q
-}
-
-// A read-only command may make entries in /dev/shm, as shm_open(3) and sem_open(3)
-// do, and change its own. file_shm.go keeps the record.
-
-// takesEntry reports a name at the top of the sandbox's shared memory directory.
-func (s *sandbox) takesEntry(name string) bool {
-	return s.policy.SharedMemory != "" && path.Dir(name) == s.policy.SharedMemory
-}
-
-// madeEntry reports a name that is, or lies in, an entry that the command made.
-func (s *sandbox) madeEntry(name string) bool {
-	if s.policy.SharedMemory == "" {
-		return false
-	}
-	rest, ok := strings.CutPrefix(name, s.policy.SharedMemory+"/")
-	top, _, _ := strings.Cut(rest, "/")
-	_, made := s.memory.made.Load(s.policy.SharedMemory + "/" + top)
-	return ok && made
 }

@@ -169,11 +169,12 @@ func (h *nestHandler) join(addr, size uint64) (int, error) {
 	h.caller.Adopt(pair[1])
 	in := &inner{token: j.Token, from: h.judge.layer, channel: os.NewFile(uintptr(pair[0]), "inner")}
 	in.answers = jsontext.NewDecoder(io.LimitReader(in.channel, maxAnswers))
+	entries := in.from.innermost().entries.Inner(r)
 	h.inners.mu.Lock()
 	if h.inners.byToken == nil {
 		h.inners.byToken = map[uint64]*sandbox{}
 	}
-	h.inners.byToken[j.Token] = &sandbox{policy: r, monitor: in, streams: j.Streams, proxyPort: j.ProxyPort, births: births{start: time.Now()}, inner: in}
+	h.inners.byToken[j.Token] = &sandbox{policy: r, monitor: in, streams: j.Streams, proxyPort: j.ProxyPort, births: births{start: time.Now()}, entries: entries, inner: in}
 	h.inners.mu.Unlock()
 	return h.caller.AddFD(pair[1], true)
 }
@@ -202,6 +203,6 @@ func (b *Broker) dismiss(s *sandbox) {
 	b.inners.mu.Unlock()
 	_ = s.inner.channel.Close()
 	defer b.pathMu.lock()()
-	s.memory.removeAll()
+	s.closeEntries()
 	b.ipc.removeAll(s)
 }

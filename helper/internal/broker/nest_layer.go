@@ -12,6 +12,7 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/caller"
 	"github.com/sbx/sbx/helper/internal/proc"
+	"github.com/sbx/sbx/helper/internal/tempentry"
 	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
 )
@@ -37,7 +38,7 @@ type sandbox struct {
 	monitor   Monitor
 	streams   []landlock.Stream
 	proxyPort uint16
-	memory    sharedMemory
+	entries   *tempentry.Record
 	births    births
 	// inner is set if this is the sandbox of an inner sbx.
 	inner *inner

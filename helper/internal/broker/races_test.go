@@ -10,11 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sbx/sbx/landlock"
+	"github.com/sbx/sbx/policy"
 )
 
 func TestSharedMemoryThatAppearsDuringARenameIsNotReplaced(t *testing.T) {
 	r, dir := anyCall(t), realDir(t)
-	r.broker.config.Policy.SharedMemory = dir
+	r.broker.config.Policy.SharedDirs = []string{dir}
+	r.broker.config.Policy.Rules.Add(policy.Rule{Effect: policy.Writable, Source: policy.FromTemp, Shared: true, Path: dir})
 	check(t, os.WriteFile(dir+"/own", []byte("own"), 0o644))
 	r.files.noteEntry(dir+"/own", true)
 	result := make(chan error)

@@ -82,7 +82,11 @@ const bare = "bare"
 
 // command prepares argv to run under flags. The timeout turns a hang into a failure.
 func (r *rig) command(flags string, argv ...string) *exec.Cmd {
-	cmd := r.Sbx(slices.Concat([]string{"run", "--timeout", "120s"}, strings.Fields(flags), []string{"--"}, argv)...)
+	var grants []string
+	if !strings.Contains(flags, "read-only") {
+		grants = []string{"--write", "/tmp"} // the fixture's sockets are there
+	}
+	cmd := r.Sbx(slices.Concat([]string{"run", "--timeout", "120s"}, grants, strings.Fields(flags), []string{"--"}, argv)...)
 	if flags == bare {
 		cmd = r.Command(argv[0], argv[1:]...)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/hostenv"
@@ -25,6 +26,9 @@ const (
 func Name(dir string) string {
 	return filepath.Join(dir, prefix+strconv.Itoa(os.Getpid())+"-"+strconv.FormatUint(rand.Uint64()|1<<63, 16))
 }
+
+// IsName reports whether an entry's name is that of a scratch directory.
+func IsName(name string) bool { return strings.HasPrefix(name, prefix) }
 
 // Remove deletes a tree, even one whose directories were made read-only, as Go's
 // module cache is. It follows no symlink out of it.

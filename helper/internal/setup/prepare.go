@@ -75,15 +75,20 @@ func (c Context) withToolchains(run Prepared, seed bool) (Prepared, error) {
 	return run, cache.WriteSettings(r, run.Tools)
 }
 
-// Resolve resolves p, with the caches in the scratch directory if their own cannot be made.
-func (c Context) Resolve(p policy.Policy, scratch string) (run Prepared, err error) {
-	host := c.Host(scratch)
+// Resolve resolves p, with the scratch directory in place of a cache or a TMPDIR that cannot be made.
+func (c Context) Resolve(p policy.Policy, scratchDir string) (run Prepared, err error) {
+	host := c.Host(scratchDir)
 	if host.Self, err = Self(); err != nil {
 		return run, err
 	}
 	host.Copied = func(s *toolconfig.Settings) { run.Tools = s }
 	r, err := resolve.Resolve(p, host)
-	if host.NoCache = err == nil && lacksCache(r, run.Tools); host.NoCache {
+	if err != nil {
+		return run, err
+	}
+	host.NoCache = lacksCache(r, run.Tools)
+	host.NoTemp = !host.NoCache && r.KeptTemp != "" && !scratch.MakeKept(r.KeptTemp)
+	if host.NoCache || host.NoTemp {
 		r, err = resolve.Resolve(p, host)
 	}
 	run.Policy = r

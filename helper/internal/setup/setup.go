@@ -30,7 +30,7 @@ type Context struct {
 // Host describes the run to package resolve. It leaves Self empty.
 func (c Context) Host(scratch string) resolve.Host {
 	return resolve.Host{
-		Workspace: c.Workspace, Env: c.Env, Scratch: scratch, Toolchains: toolchain.Installed,
+		Workspace: c.Workspace, Env: c.Env, Scratch: scratch, Nested: nested(), Toolchains: toolchain.Installed,
 		Copied: func(*toolconfig.Settings) {},
 	}
 }

@@ -1,0 +1,38 @@
+//go:build linux && (amd64 || arm64)
+
+package broker
+
+import (
+	"path"
+
+	"github.com/sbx/sbx/helper/internal/scratch"
+)
+
+// The floor grants no shared temp directory, such as /tmp or /dev/shm, so the broker
+// makes every entry there, and each sandbox records it.
+
+// noteEntry records that the caller has made a name, or removed it.
+func (h *fileHandler) noteEntry(name string, exists bool) {
+	for _, s := range h.judge.layer.sandboxes {
+		switch {
+		case !s.policy.IsSharedEntry(name):
+		case exists:
+			s.entries.Made(name)
+		default:
+			s.entries.Removed(name)
+		}
+	}
+}
+
+// closeEntries removes the entries that end with the run.
+func (s *sandbox) closeEntries() {
+	if s.policy.SharedMemory == "" {
+		s.entries.Prune()
+		return
+	}
+	for _, entry := range s.entries.MadeByThisRun() {
+		if path.Dir(entry) == s.policy.SharedMemory {
+			_ = scratch.Remove(entry) // nothing more can be done about it
+		}
+	}
+}
