@@ -44,7 +44,7 @@ func (w *writer) carve(filter string, grant *rule, above ruleList, blocks func(*
 		filters = append(filters, not(inDev))
 	}
 	var plain []string
-	for _, r := range above.where(func(r *rule) bool { return blocks(r) && r.meets(grant) }) {
+	for _, r := range above.where(func(r *rule) bool { return blocks(r) && r.meets(grant) && !grant.passesBy(r) }) {
 		if r.isGlob() || len(r.except) > 0 {
 			filters = append(filters, anyOf(append([]string{not(w.denied(r))}, each(r.except, w.covered)...)...))
 		} else {

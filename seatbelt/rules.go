@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/sbx/sbx/policy"
@@ -84,6 +85,16 @@ func (r *rule) isGlob() bool { return r.glob.pattern != "" }
 // meets reports whether some path could be covered by both rules.
 func (r *rule) meets(other *rule) bool {
 	return policy.Within(r.key, other.key) || policy.Within(other.key, r.key)
+}
+
+// passesBy reports a glob that cannot match where a rule further down applies. Leaving
+// such rules out of its exceptions keeps the agents' profiles within Seatbelt's bounds.
+func (r *rule) passesBy(other *rule) bool {
+	rest, beneath := strings.CutPrefix(other.key, r.key+"/")
+	// With these, a name can match in one spelling and not in another.
+	isSimple := r.isGlob() && !strings.ContainsAny(r.text, `/[?\`)
+	first, _, _ := strings.Cut(rest, "/")
+	return beneath && isSimple && !doublestar.MatchUnvalidated(keyOf(r.text), first)
 }
 
 func (l ruleList) where(keep func(*rule) bool) ruleList {

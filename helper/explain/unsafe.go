@@ -15,7 +15,7 @@ import (
 const outsideOnly = "if it is meant, the user has to do it outside the sandbox"
 
 // closedCauses guard keys, and what programs outside run or obey.
-var closedCauses = []policy.Cause{policy.Secret, policy.OwnFile, policy.AgentSettings, policy.GitSettings, policy.GitRunsIt}
+var closedCauses = []policy.Cause{policy.Secret, policy.OwnFile, policy.AgentSettings, policy.EditorSettings, policy.GitSettings, policy.GitRunsIt}
 
 // startupFiles are run by the user's next shell or login.
 var startupFiles = []string{
