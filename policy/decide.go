@@ -57,17 +57,17 @@ func (r *Resolved) Decide(q Request) Decision {
 		return r.decideHost(q)
 	case LookUp:
 		return r.decideLookup(q)
-	case SendUDP:
-		return r.decideAddress(q)
 	}
 	switch {
+	case q.SetID:
+		return deny(SetIDBit, "", "")
 	case r.altersIndex(q):
 		return deny(GitIndex, "", "")
 	case r.opensSocket(q):
 		return deny(MovedSocket, "", "")
 	case q.Own, q.setsOwnProcess():
 		return allow(OwnObject)
-	case q.Op == ConnectTCP:
+	case q.Op == ConnectTCP, q.Op == SendUDP:
 		return r.decideAddress(q)
 	case q.Op == ConnectUnix:
 		return r.decideSocket(q.Path)

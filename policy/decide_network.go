@@ -23,8 +23,6 @@ func (r *Resolved) decideAddress(q Request) Decision {
 		return allow(ByNet)
 	case local && r.Policy.AllowLocalhost:
 		return allow(ByAllowLocalhost)
-	case q.Op == SendUDP && local && q.Own:
-		return allow(OwnObject)
 	case q.Op == SendUDP && local:
 		return deny(ClosedUDP, FlagAllowLocalhost, "")
 	case q.Op == SendUDP:

@@ -92,6 +92,7 @@ const (
 	LeadsToSocket
 	TopOfGrant
 	DeviceOpensOnly
+	SetIDBit
 
 	// What cannot be reached.
 	NoNetwork
@@ -190,6 +191,7 @@ var causes = [causeCount]struct {
 	LeadsToSocket:   {words: "it leads to an allowed socket, which stays in place"},
 	TopOfGrant:      {words: "the top of a writable path stays in place"},
 	DeviceOpensOnly: {words: "devices can only be opened"},
+	SetIDBit:        {words: "a setuid or setgid bit was left off, since it would lend your identity to others"},
 
 	NoNetwork:     {words: "no network"},
 	ClosedUDP:     {words: "UDP is closed"},

@@ -98,6 +98,8 @@ type Request struct {
 	// OwnEntry is set if Path is, or lies in, an entry of a shared temp directory that
 	// this workspace's runs made, or an empty one of the user's. See Decision.SharedEntry.
 	OwnEntry bool
+	// SetID is set if the act would give a file a setuid or setgid bit.
+	SetID bool
 	// OnHost is set if Addr belongs to one of this machine's interfaces.
 	OnHost bool
 	// Exclusive is set if the act fails where Path exists, as mkdir(2) does.

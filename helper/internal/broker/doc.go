@@ -16,7 +16,8 @@
 //     is asked about the kernel's name for that descriptor, and the act uses it with
 //     at most one more name, which is not followed.
 //  4. A call is continued only if the kernel would safely judge whatever its
-//     arguments have become, or if all that was judged is in registers. The one
+//     arguments have become, or if all that was judged is in registers or in a
+//     descriptor table that no other thread has. The one
 //     exception is exec, whose command rules are a guard and no guarantee.
 //  5. A thread id can be reused, so after all that is read by it and before any act,
 //     the caller is checked to be waiting still. judge.may does that.

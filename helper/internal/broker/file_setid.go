@@ -64,5 +64,5 @@ func (h *fileHandler) withoutSetID(path string, mode uint32) uint32 {
 }
 
 func (h *fileHandler) noteSetID(path string) {
-	h.notes = append(h.notes, policy.Request{Op: policy.SetMetadata, Path: path})
+	h.notes = append(h.notes, policy.Request{Op: policy.SetMetadata, Path: path, SetID: true})
 }
