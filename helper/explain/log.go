@@ -138,6 +138,7 @@ var harmless = probes{
 	{"/.cargo/.package-cache", "cargo's lock on a home that it only reads"},
 	{"/.cargo/.global-cache", "cargo's record of what it used"},
 	{"/caches/modules-2/metadata-", "Gradle, before it opens the user's cache for reading"},
+	{"/dotnet/metadata", "dotnet, to learn whether it could install workloads"},
 	{"/.local/share/NuGet", "NuGet's record that it has nothing to migrate"},
 	{"/usr/lib/chromium/extensions", "Debian's Chromium"},
 	{"[2001:4860:4860::8888]:443", "Chromium's test for an IPv6 route"},

@@ -190,7 +190,8 @@ func adjustYarn(t *toolSetup) {
 	if !slices.ContainsFunc(toolconfig.YarnFiles(), hidden) {
 		return
 	}
-	if t.lockFile().IsFile() || slices.ContainsFunc(strings.Split(t.env.Get("PATH"), ":"), hasYarn) {
+	inProject := t.lockFile().IsFile() || t.Follow(t.policy.Workspace+"/package.json").IsFile() // npx or Corepack may start it
+	if inProject || slices.ContainsFunc(strings.Split(t.env.Get("PATH"), ":"), hasYarn) {
 		t.preload = t.copies.Dir + "/" + toolconfig.YarnScript
 	}
 }

@@ -1,9 +1,6 @@
 package toolconfig
 
 import (
-	"encoding/xml"
-	"errors"
-	"io"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -187,69 +184,4 @@ func (f tomlFormat) inline(n *node) string {
 		return "[" + strings.Join(members, ", ") + "]"
 	}
 	return "{ " + strings.Join(members, ", ") + " }"
-}
-
-// xmlFormat takes an element for a value if it holds only text.
-type xmlFormat struct{}
-
-func (xmlFormat) read(text string, d *document) {
-	in := xml.NewDecoder(strings.NewReader(text))
-	in.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // they agree on ASCII
-	for at, depth := d.root, 0; ; {
-		token, err := in.RawToken()
-		if err != nil || depth > maxNesting {
-			if !errors.Is(err, io.EOF) || depth != 0 {
-				d.root.children = nil // the tool would refuse it too
-				d.skip()
-			}
-			return
-		}
-		switch t := token.(type) {
-		case xml.StartElement:
-			at, depth = at.add(table, xmlName(t.Name), ""), depth+1
-			for _, a := range t.Attr {
-				at.add(attribute, xmlName(a.Name), a.Value)
-			}
-		case xml.CharData:
-			at.value += string(t)
-		case xml.EndElement:
-			if depth--; depth < 0 {
-				depth = maxNesting + 1
-				continue
-			}
-			if at.value = strings.TrimSpace(at.value); at.value != "" && len(at.children) == 0 {
-				at.kind = quoted
-			} else if at.value != "" {
-				d.skip()
-			}
-			at = at.parent
-		case xml.Comment:
-			d.comment(string(t))
-		case xml.Directive:
-			d.skip()
-		}
-	}
-}
-
-func xmlName(name xml.Name) string { return strings.TrimPrefix(name.Space+":"+name.Local, ":") }
-
-func (f xmlFormat) write(out *strings.Builder, group *node) {
-	escape := func(text string) { _ = xml.EscapeText(out, []byte(text)) } // a Builder cannot fail
-	for _, n := range group.children {
-		if n.kind == attribute {
-			continue
-		}
-		out.WriteString("<" + n.key)
-		for _, a := range n.children {
-			if a.kind == attribute {
-				out.WriteString(" " + a.key + `="`)
-				escape(a.value)
-				out.WriteString(`"`)
-			}
-		}
-		out.WriteString(">")
-		escape(n.value)
-		f.write(out, n)
-		out.WriteString("</" + n.key + ">\n")
-	}
 }

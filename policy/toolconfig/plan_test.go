@@ -119,12 +119,12 @@ aPassword=sbx-login-1-x
 bPassword=sbx-withheld
 `, []string{"canary1"}},
 
-	{".m2/settings.xml", `<settings><!-- canary --><servers><server><id>a</id><password><![CDATA[canary1]]></password></server>
+	{".m2/settings.xml", `<?xml version="1.0"?><settings><!-- canary --><servers><server><id>a</id><password><![CDATA[canary1]]></password></server>
 <server><id>b</id><configuration><httpHeaders><property><name>X</name><value>canary</value></property></httpHeaders></configuration></server></servers>
-<mirrors><mirror><id>a</id><url>https://a.test</url></mirror></mirrors><properties><innocent>canary</innocent></properties></settings>`,
+<mirrors><mirror><id>a</id><url>https://a.test/&#97;&amp;b</url></mirror></mirrors><properties><innocent>canary</innocent></properties></settings>`,
 		"<settings><servers><server><id>a</id>\n<password>sbx-login-1-x</password>\n</server>\n" +
 			"<server><id>b</id>\n<configuration><httpHeaders><property><name>X</name>\n</property>\n</httpHeaders>\n</configuration>\n</server>\n</servers>\n" +
-			"<mirrors><mirror><id>a</id>\n<url>https://a.test</url>\n</mirror>\n</mirrors>\n<properties><innocent>sbx-withheld</innocent>\n</properties>\n</settings>\n",
+			"<mirrors><mirror><id>a</id>\n<url>https://a.test/a&amp;b</url>\n</mirror>\n</mirrors>\n<properties><innocent>sbx-withheld</innocent>\n</properties>\n</settings>\n",
 		[]string{"canary1"}},
 
 	{".nuget/NuGet/NuGet.Config", `<c><packageSources><add key="a b" value="https://a.test"/></packageSources><apikeys><add key="https://a.test" value="canary"/></apikeys>
