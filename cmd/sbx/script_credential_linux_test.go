@@ -68,6 +68,10 @@ func serveSites(ts *testscript.TestScript, site http.HandlerFunc) {
 	secure := httptest.NewUnstartedServer(site)
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.TLS = &tls.Config{Certificates: []tls.Certificate{certified(ts, ts.Getenv("O")+"/sites.pem")}}
+	secure.TLS.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		time.Sleep(50 * time.Millisecond) // Yarn on Node 26 takes a quicker answer for a hang-up
+		return nil, nil
+	}
 	secure.StartTLS()
 	hop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect {

@@ -37,6 +37,7 @@ func (c *session) intercept(t target, inj *injector) {
 			if host, _ := allowlist.ParseHost(hello.ServerName); hello.ServerName != "" && host != t.host {
 				return nil, errors.New("the hello names another server")
 			}
+			inj.awaitClient()
 			return c.authority.leaf(t)
 		},
 	})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/toolconfig"
@@ -40,6 +41,14 @@ func loginCredentials(logins []toolconfig.Login) (all []credential) {
 func (c credential) isTooShortToRedact() bool {
 	const shortest = 8
 	return c.login != nil && len(c.value) < shortest
+}
+
+// awaitClient holds back the answer to a TLS hello for about a round trip to a registry. Node 26 takes
+// an answer that is there before its next tick for a hang-up, which fails Yarn on a busy machine.
+func (i *injector) awaitClient() {
+	if slices.ContainsFunc(i.bound, func(c credential) bool { return c.login != nil }) {
+		time.Sleep(25 * time.Millisecond)
+	}
 }
 
 func onlyReads(req *http.Request) bool {
