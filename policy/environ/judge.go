@@ -42,7 +42,11 @@ func Judge(p policy.Policy, env hostenv.Env, name string) Verdict {
 	case p.Binds(name):
 		return Verdict{Fate: Replaced, Why: policy.BoundCredential.Reason()}
 	}
-	return newJudge(p, env).judge(name, value)
+	v := newJudge(p, env).judge(name, value)
+	if v.Why.Cause == policy.PlainValue && IsKnown(name) {
+		v.Why = policy.KnownVariable.Reason()
+	}
+	return v
 }
 
 type judge struct {
@@ -74,8 +78,7 @@ func (j *judge) judge(name, value string) Verdict {
 	if j.named[name] {
 		return Verdict{Passed, value, policy.ByEnv.With(name)}
 	}
-	known := knownNames.has(name)
-	if strings.HasPrefix(name, "SBX_") && !known {
+	if strings.HasPrefix(name, "SBX_") && !IsKnown(name) {
 		return Verdict{Fate: Unset, Why: policy.OwnVariable.Reason()}
 	}
 	if i := slices.IndexFunc(j.globs, func(glob string) bool { return Matches(glob, name) }); i >= 0 {
@@ -91,15 +94,17 @@ func (j *judge) judge(name, value string) Verdict {
 		return Verdict{Fate: Unset, Why: policy.CredentialName.Reason()}
 	case j.isGitSecret(name, value):
 		return Verdict{Replaced, Placeholder(name), policy.SecretValue.Reason()}
-	case j.policy.StrictEnv && !known && !isProxy && value != "":
+	case j.policy.StrictEnv && !IsKnown(name) && !isProxy && value != "":
 		return Verdict{Replaced, Placeholder(name), policy.ByStrictEnv.Reason()}
 	}
-	switch shown := redactByLook(name, value, known); {
-	case shown == value && known:
-		return Verdict{Passed, value, policy.KnownVariable.Reason()}
-	case shown == value:
+	// Most values are plain, and then the name need not be looked up.
+	if redactByLook(name, value, false) == value {
 		return Verdict{Passed, value, policy.PlainValue.Reason()}
-	case shown == Placeholder(name):
+	}
+	switch shown := redactByLook(name, value, IsKnown(name)); shown {
+	case value:
+		return Verdict{Passed, value, policy.KnownVariable.Reason()}
+	case Placeholder(name):
 		return Verdict{Replaced, shown, policy.SecretValue.Reason()}
 	default:
 		return Verdict{Replaced, shown, policy.SecretPart.Reason()}

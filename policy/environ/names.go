@@ -101,9 +101,9 @@ func marksCredential(word string) bool {
 // isCredential reports a value that is a secret by its name. A switch, a file's
 // path and a count of a language model's tokens are none, under any name.
 func isCredential(name, value string) bool {
-	if !IsCredentialName(name) {
+	if isSwitch(value) || isFilePath(value) || !IsCredentialName(name) {
 		return false
 	}
 	countsTokens := isNumber(value) && slices.Contains(nameWords(name), "TOKENS")
-	return !isSwitch(value) && !isFilePath(value) && !countsTokens
+	return !countsTokens
 }

@@ -24,7 +24,7 @@ import (
 func ownCall(t testing.TB) *worker {
 	capabilities, err := proc.KeptCapabilities()
 	check(t, err)
-	b, err := New(Config{Policy: new(policy.Resolved), Floor: new(landlock.Plan), Capabilities: capabilities})
+	b, err := New(Config{Policy: new(policy.Resolved), Floor: new(landlock.Plan), Capabilities: capabilities, Monitor: unheard{}})
 	if err != nil {
 		t.Skip(err)
 	}
