@@ -20,6 +20,7 @@ import (
 
 	"github.com/sbx/sbx/helper/explain"
 	"github.com/sbx/sbx/helper/internal/audit"
+	"github.com/sbx/sbx/helper/internal/proc"
 	"github.com/sbx/sbx/helper/internal/prompt"
 	"github.com/sbx/sbx/helper/internal/setup"
 	"github.com/sbx/sbx/helper/journal"
@@ -56,6 +57,9 @@ type Job struct {
 // Main runs the helper's command line, without the program's name, and returns
 // the exit status.
 func Main(args, env []string) int {
+	if len(args) == 3 && args[1] == protocol.EndMarked && proc.EndMarked(args[2]) {
+		return 0
+	}
 	in, parseErr := protocol.Parse(args)
 	channel, channelErr := in.OutcomeChannel()
 	questions, askErr := in.AskChannel()

@@ -9,7 +9,9 @@ import (
 
 	"github.com/sbx/sbx/helper/internal/spawn"
 	"github.com/sbx/sbx/helper/internal/supervise"
+	"github.com/sbx/sbx/landlock"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/realpath"
 	"github.com/sbx/sbx/seccomp"
 )
 
@@ -37,7 +39,10 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 		options.Features |= seccomp.OpenNetwork
 		floor.CloseTCP = false
 	}
-	if p.Waives(policy.Sockets) {
+	if !p.Waives(policy.Sockets) && box.floorJudgesSockets() {
+		floor.CloseUnix, floor.Sockets = true, box.policy.Sockets
+	}
+	if p.Waives(policy.Sockets) || floor.CloseUnix {
 		options.Features |= seccomp.OpenSockets
 	}
 	if p.Waives(policy.Processes) {
@@ -46,6 +51,13 @@ func (box *sandbox) startWithoutBroker(c spawn.Command, options seccomp.Options,
 	c.Jail.Ruleset = floor.Ruleset
 	c.Jail.Filter, c.Jail.Flags = seccomp.Native().Filter(options), 0
 	return supervise.StartBare(c)
+}
+
+// floorJudgesSockets reports whether Landlock can open the command's own unix sockets and
+// those that the policy names, and no others. It can grant only what is there at the start.
+func (box *sandbox) floorJudgesSockets() bool {
+	missing := func(socket string) bool { return !realpath.Exists(socket) }
+	return box.floor.ABI >= landlock.ABIUnix && !slices.ContainsFunc(box.policy.Sockets, missing)
 }
 
 // beyondWaivers says what cannot be done without a broker, whatever is waived.
@@ -74,7 +86,7 @@ func (box *sandbox) neededWaivers() (names []string) {
 		{policy.Metadata, true},
 		{policy.Secrets, box.floor.TrapReads},
 		{policy.Network, !p.Net && (len(p.AllowPorts) > 0 || p.AllowLocalhost)}, // a filter cannot read an address
-		{policy.Sockets, len(p.AllowSockets) > 0},
+		{policy.Sockets, len(p.AllowSockets) > 0 && !box.floorJudgesSockets()},
 		{policy.Processes, !box.floor.ScopesSignals()},
 	} {
 		if g.needed {

@@ -83,6 +83,7 @@ func newSandbox(prepared setup.Prepared, j Job, m *monitor, s *supervise.Supervi
 		return nil, err
 	}
 	box.broker = own
+	s.CountSharedMemory(own.SharedMemory)
 	return box, nil
 }
 

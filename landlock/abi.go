@@ -10,6 +10,7 @@ const (
 	ABITCP      = 4 // 6.7: rights to bind and connect
 	ABIIoctl    = 5 // 6.10: ioctls on devices
 	ABIScopes   = 6 // 6.12: signals and abstract sockets stay inside
+	ABIUnix     = 9 // 7.1: a right to reach a unix socket by its path
 
 	// Two fixes cannot be probed for, so an ABI that is known to have each stands in for it.
 

@@ -36,6 +36,10 @@ type Plan struct {
 	CloseTCP bool
 	// Descriptors are those that the command inherits beside its standard streams.
 	Descriptors []int
+	// CloseUnix is set if, of the unix sockets that have a path and were bound outside, it
+	// reaches only Sockets. It takes ABIUnix, and is for a run with no broker to judge them.
+	CloseUnix bool
+	Sockets   []string
 
 	// skip is Around by case-folded directory, with those that are not readable.
 	skip   map[string][]string

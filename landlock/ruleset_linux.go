@@ -75,6 +75,9 @@ func (p *Plan) Ruleset() (int, error) {
 	if p.CloseTCP {
 		attr.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
 	}
+	if p.CloseUnix {
+		attr.HandledAccessFS |= ll.AccessFSResolveUnix
+	}
 	if p.ScopesSignals() {
 		attr.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
 	}
@@ -118,7 +121,7 @@ func (p *Plan) grantNamed(set ruleset) error {
 	for _, grant := range []struct {
 		paths  []string
 		rights uint64
-	}{{p.Read, read}, {p.Write, read | write | entries}, {p.Devices, read | write | control}} {
+	}{{p.Read, read}, {p.Write, read | write | entries}, {p.Devices, read | write | control}, {p.Sockets, ll.AccessFSResolveUnix}} {
 		for _, path := range grant.paths {
 			if err := set.grantAt(unix.AT_FDCWD, path, grant.rights); err != nil {
 				return fmt.Errorf("grant %q: %w", path, err)

@@ -20,6 +20,9 @@ import (
 // Subcommand is the first argument by which a program knows to act as the helper.
 const Subcommand = "sandbox-exec"
 
+// EndMarked, with a mark, follows Subcommand when a helper has been killed: its watchdog then ends the command's processes.
+const EndMarked = "--end-marked"
+
 // The helper's flags are VT Code's.
 const (
 	flagWorkspace = "--sandbox-policy-cwd"

@@ -4,6 +4,7 @@ package broker
 
 import (
 	"path"
+	"slices"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
 )
@@ -22,6 +23,13 @@ func (h *fileHandler) noteEntry(name string, exists bool) {
 			s.entries.Removed(name)
 		}
 	}
+}
+
+// SharedMemory lists the entries that the command has made in /dev/shm.
+func (b *Broker) SharedMemory() []string {
+	return slices.DeleteFunc(b.layers.root.innermost().entries.MadeByThisRun(), func(entry string) bool {
+		return !slices.Contains(sharedMemoryDirs, path.Dir(entry))
+	})
 }
 
 // closeEntries removes the entries that end with the run.

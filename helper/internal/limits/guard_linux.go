@@ -31,8 +31,9 @@ type Guard struct {
 
 // Start begins to watch tree, and calls hit once if it passes a limit. The
 // command has to be started with Bounds.
-func Start(l policy.Limits, tree *proc.Tree, hit func(error)) (*Guard, error) {
+func Start(l policy.Limits, tree *proc.Tree, files Files, hit func(error)) (*Guard, error) {
 	g := &Guard{limits: l, meter: newMeter(l, tree), stop: make(chan struct{})}
+	g.meter.files = files
 	if _, err := proc.Read(os.Getpid(), "stat"); err != nil {
 		return nil, fmt.Errorf("cannot keep limits without reading /proc: %w: mount it, or drop the limits", err)
 	}
@@ -45,6 +46,9 @@ func Start(l policy.Limits, tree *proc.Tree, hit func(error)) (*Guard, error) {
 	}
 	if l.Memory+l.Pids+l.CPUs > 0 || l.CPUTime > 0 {
 		g.watcher.Go(func() { g.watch(hit) })
+	}
+	if l.Pids > 0 {
+		g.watcher.Go(func() { g.watchForks(tree, hit) })
 	}
 	return g, nil
 }
@@ -155,6 +159,8 @@ func (g *Guard) Stop(status int) *Exceeded {
 		defer g.group.remove()
 	}
 	switch {
+	case g.limits.Memory > 0 && g.meter.files.bytes() > g.limits.Memory:
+		return overMemory(g.limits) // it was quicker than the watcher
 	case status == 0:
 		return nil
 	case g.group != nil && g.group.ranOutOfMemory():

@@ -2,7 +2,7 @@
 //
 // The kernel keeps the file size exactly. For the rest a watcher measures the
 // tree many times a second and ends the run, so a limit can be passed for a
-// moment; a cgroup, where one can be had, makes the memory limit exact.
+// moment, and that of processes by a few; a cgroup, where one can be had, makes the memory limit exact.
 package limits
 
 import (

@@ -34,7 +34,7 @@ type process struct {
 func readProcess(pid int) (process, bool) {
 	s := proc.ReadStat(pid)
 	return process{
-		identity: identity{pid, s.Int(22)}, parent: int(s.Int(4)), threads: uint64(s.Int(20)),
+		identity: identity{pid, s.Int(22)}, parent: s.Parent(), threads: uint64(s.Int(20)),
 		own: time.Duration(s.Int(14)+s.Int(15)) * tick, reaped: time.Duration(s.Int(16)+s.Int(17)) * tick,
 	}, len(s) > 0
 }
@@ -50,6 +50,7 @@ func (p process) threadIDs() []int {
 type meter struct {
 	limits policy.Limits
 	tree   *proc.Tree
+	files  Files
 	// before is the CPU time of children that ended before the run.
 	before time.Duration
 	// seen is each process's own CPU time at the last look, and departed the
@@ -96,7 +97,7 @@ func (m *meter) measure() (u usage, members []process) {
 	}
 	m.seen, u.cpu = now, max(accounted, m.departed+living)
 	if m.limits.Memory > 0 {
-		u.memory = m.memory(members)
+		u.memory = m.withFiles(members, m.memory(members))
 	}
 	return u, members
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,6 +25,8 @@ type Tree struct {
 	// filters is how many seccomp filters this process has, or -1 if the
 	// command gets no more than that.
 	filters int
+	// watchdog is a child that is the helper's own.
+	watchdog atomic.Int64
 }
 
 // NewTree makes this process the parent of every orphan below it. With
@@ -33,7 +36,7 @@ func NewTree(confined bool) (*Tree, error) {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
 	t := &Tree{self: os.Getpid(), filters: -1}
-	if hasChildren() {
+	if hasChildren(unix.WALL) {
 		t.strangers = children(t.self)
 		if own, err := Status(t.self); err == nil && confined {
 			t.filters = own.Int("Seccomp_filters")
@@ -45,8 +48,12 @@ func NewTree(confined bool) (*Tree, error) {
 // Started records the command, for systems that find descendants by its group.
 func (*Tree) Started(int) {}
 
-func hasChildren() bool {
-	return unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) != unix.ECHILD
+// Exclude leaves out a child that sends no SIGCHLD.
+func (t *Tree) Exclude(watchdog int) { t.watchdog.Store(int64(watchdog)) }
+
+// hasChildren sees those that send no SIGCHLD only with WALL. An orphan always sends it.
+func hasChildren(flags int) bool {
+	return unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|flags, nil) != unix.ECHILD
 }
 
 // Threads lists the threads of pid.
@@ -89,6 +96,9 @@ func numbered(dir string) []int {
 // owns reports whether a child of this process belongs to the command. A
 // stranger's orphan is known by having no filter of its own.
 func (t *Tree) owns(child int) bool {
+	if int64(child) == t.watchdog.Load() {
+		return false
+	}
 	if len(t.strangers) == 0 {
 		return true
 	}
@@ -121,7 +131,7 @@ func (t *Tree) roots() []int {
 
 // Empty reports whether no process of the command is left, reaped or not.
 func (t *Tree) Empty() bool {
-	return !hasChildren() || len(t.strangers) > 0 && len(t.roots()) == 0
+	return !hasChildren(0) || len(t.strangers) > 0 && len(t.roots()) == 0
 }
 
 // Members lists the command's processes, parents first.

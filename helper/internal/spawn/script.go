@@ -109,11 +109,12 @@ func setMask(next, previous *uint64) {
 }
 
 // begin starts the child. The calling goroutine must be locked to its thread.
-func (s *script) begin() (int, error) {
+// exitSignal is what this process gets when the child exits.
+func (s *script) begin(exitSignal unix.Signal) (int, error) {
 	s.addExit()
 	s.running.Store(1)
 	// With CLONE_FILES, the listener that the child makes is this process's too.
-	const flags = unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_CHILD_CLEARTID | uintptr(unix.SIGCHLD)
+	flags := unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_CHILD_CLEARTID | uintptr(exitSignal)
 	steps, running := address(s, &s.steps[0]), address(s, &s.running)
 	setMask(new(^uint64(0)), &s.mask)
 	pid := clone(flags, running, steps)

@@ -105,7 +105,7 @@ func Fork(j *Jail) (child *Child, err error) {
 	s.addSignalResets()
 	s.addPause()
 	child.pause = len(s.steps)
-	if child.pid, err = s.begin(); err != nil {
+	if child.pid, err = s.begin(unix.SIGCHLD); err != nil {
 		s.pinner.Unpin()
 		return nil, err
 	}
@@ -129,9 +129,7 @@ func (child *Child) Exec(c Command) (pid, listener int, err error) {
 // Abandon ends a child that has not been given its command.
 func (child *Child) Abandon() {
 	_ = unix.Kill(child.pid, unix.SIGKILL) // it has not been reaped, so the id is still its own
-	for _, err := unix.Wait4(child.pid, nil, 0, nil); err == unix.EINTR; {
-		_, err = unix.Wait4(child.pid, nil, 0, nil)
-	}
+	reap(child.pid)
 	if listener := child.listener(); listener >= 0 {
 		_ = unix.Close(listener)
 	}

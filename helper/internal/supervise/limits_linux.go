@@ -3,6 +3,7 @@
 package supervise
 
 import (
+	"cmp"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ func (s *Supervisor) limited(l policy.Limits, c Command, run func(Command) proto
 	if !limits.Any(l) {
 		return run(c)
 	}
-	guard, err := limits.Start(l, s.tree, s.Fail)
+	guard, err := limits.Start(l, s.tree, s.sharedMemory, s.Fail)
 	if err != nil {
 		return protocol.Refused(err)
 	}
@@ -27,7 +28,11 @@ func (s *Supervisor) limited(l policy.Limits, c Command, run func(Command) proto
 	if over, ok := errors.AsType[*limits.Exceeded](o.Err); ok {
 		o.ExitCode, o.Limit = 128+int(unix.SIGKILL), over.Name
 	} else if late != nil && o.Err == nil && !o.TimedOut {
+		o.ExitCode = cmp.Or(o.ExitCode, 128+int(unix.SIGKILL))
 		o.Err, o.Limit = protocol.Refused(late).Err, late.Name
+	}
+	if o.Limit == "memory" {
+		limits.Files(s.sharedMemory).Free()
 	}
 	return o
 }

@@ -32,6 +32,10 @@ type Supervisor struct {
 	queue *signals.Queue
 	pid   int
 
+	watchdog watchdog
+	// sharedMemory lists the run's entries in /dev/shm.
+	sharedMemory func() []string
+
 	failure atomic.Pointer[error]
 
 	status    unix.WaitStatus
@@ -55,7 +59,7 @@ func New(confined bool) (*Supervisor, error) {
 	}
 	in, err := signals.Open(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
 		unix.SIGWINCH, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
-	return &Supervisor{tree: tree, queue: in}, err
+	return &Supervisor{tree: tree, queue: in, watchdog: newWatchdog(), sharedMemory: func() []string { return nil }}, err
 }
 
 // Tree is the command's processes.
@@ -64,8 +68,16 @@ func (s *Supervisor) Tree() *proc.Tree { return s.tree }
 // OnInterrupt has f hear of each request to end. It comes before Run.
 func (s *Supervisor) OnInterrupt(f func()) { s.interrupted = f }
 
+// CountSharedMemory has the files that list names count as the command's memory. It comes before Run.
+func (s *Supervisor) CountSharedMemory(list func() []string) { s.sharedMemory = list }
+
 // Run has start start c, and returns when no process of it is left.
 func (s *Supervisor) Run(c Command, l policy.Limits, start func(Command) (pid int, err error)) protocol.Outcome {
+	stop, err := s.watchdog.start(s.tree)
+	if err != nil {
+		return protocol.Refused(err)
+	}
+	defer stop()
 	return s.limited(l, c, func(c Command) protocol.Outcome {
 		pid, err := start(c)
 		if cannotExecute(err) {
