@@ -23,6 +23,8 @@ func (r *Resolved) decideFile(q Request) Decision {
 		return deny(OtherProcess, "", "")
 	case opensDevice && !IsDevicePath(q.Path): // a node that was left in an ordinary directory could be a disk's
 		return deny(StrayDevice, "", "")
+	case q.Linked:
+		return deny(LinkedElsewhere, "", "")
 	case q.Op == Read:
 		return r.decideRead(q.Path)
 	}

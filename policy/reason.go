@@ -75,6 +75,7 @@ const (
 	// What cannot be written.
 	NotWritable
 	OthersEntry
+	LinkedElsewhere
 	KernelDir
 	OwnFile
 	AgentSettings
@@ -174,6 +175,7 @@ var causes = [causeCount]struct {
 
 	NotWritable:     {words: "outside the writable paths"},
 	OthersEntry:     {words: "another program made it, in a shared temp folder"},
+	LinkedElsewhere: {words: "it has hard links elsewhere, and cannot be replaced by a copy"},
 	KernelDir:       {words: "the kernel's folders are read-only"},
 	OwnFile:         {words: "sbx's own files are read-only"},
 	AgentSettings:   {words: "agents' settings are read-only"},

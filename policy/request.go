@@ -98,6 +98,8 @@ type Request struct {
 	// OwnEntry is set if Path is, or lies in, an entry of a shared temp directory that
 	// this workspace's runs made, or an empty one of the user's. See Decision.SharedEntry.
 	OwnEntry bool
+	// Linked is set if the file has hard links that the act must not reach, and cannot be replaced by a copy.
+	Linked bool
 	// SetID is set if the act would give a file a setuid or setgid bit.
 	SetID bool
 	// OnHost is set if Addr belongs to one of this machine's interfaces.

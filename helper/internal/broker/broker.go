@@ -66,6 +66,7 @@ type Broker struct {
 
 	grants    grants
 	terminals terminals
+	hardLinks hardLinks
 
 	tcp    tcpSockets
 	udp    udpSockets

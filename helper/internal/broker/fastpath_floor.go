@@ -104,7 +104,8 @@ func (h *fileHandler) floorSuffices(dirfd int, path string, follows bool) bool {
 		return true
 	}
 	st, err := place{dir: unix.AT_FDCWD, name: full}.lstat()
-	return err == unix.ENOENT || err == nil && kind(&st) != unix.S_IFLNK
+	hasOtherNames := kind(&st) == unix.S_IFREG && st.Nlink > 1
+	return err == unix.ENOENT || err == nil && kind(&st) != unix.S_IFLNK && !hasOtherNames
 }
 
 // floorWrites reports whether writing the file at a real path can be left to the floor.

@@ -39,6 +39,7 @@ type fileHandler struct {
 	floor     *landlock.Plan
 	grants    *grants
 	terminals *terminals
+	hardLinks *hardLinks
 
 	// mustPerform is set during an open whose mode or flags the floor could not judge.
 	mustPerform bool

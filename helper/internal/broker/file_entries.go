@@ -145,6 +145,7 @@ func (h *fileHandler) link(from, to name, flags int) error {
 		if err != nil {
 			return err
 		}
+		h.hardLinks.linking(&source)
 		return unix.Linkat(unix.AT_FDCWD, linkTo(source.fd), p.dir, p.last(), unix.AT_SYMLINK_FOLLOW)
 	})
 }

@@ -34,6 +34,9 @@ func (h *fileHandler) alter(s subject, act func(f *file) error) error {
 	if err := h.judge.mayOwning(q, owns); err != nil {
 		return err
 	}
+	if err := h.unshare(&f); err != nil {
+		return err
+	}
 	h.recordAlter(&f)
 	return act(&f)
 }

@@ -294,11 +294,17 @@ func (o opening) mayOpen(f *file) error {
 	}
 	// An inner sbx's word about its streams counts for its own policy alone.
 	isStream := o.isStream(o.judge.layer.sandboxes[0], &f.stat)
+	linked := !isStream && o.writes() && f.hasOtherNames()
+	if linked {
+		if err := o.unshareToWrite(f); err != nil {
+			return err
+		}
+	}
 	if !isStream { // what goes to it through the stream itself is not recorded either
 		o.record(f)
 	}
 	floorAllows := isStream || maker == nil && o.floorWrites(f.path)
-	if floorAllows && o.floorCanJudge() {
+	if floorAllows && !linked && o.floorCanJudge() { // a link of /proc would still lead to the old inode
 		return errContinue
 	}
 	return nil

@@ -39,6 +39,9 @@ func (h *fileHandler) truncate(n name, length int64) error {
 		h.reply.raise(unix.SIGXFSZ)
 		return unix.EFBIG
 	}
+	if err := h.unshareToWrite(&f); err != nil {
+		return err
+	}
 	h.recordWrite(&f)
 	return h.actor.do(func() error { return unix.Truncate(linkTo(f.fd), length) })
 }

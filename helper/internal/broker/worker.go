@@ -54,7 +54,7 @@ func (b *Broker) newWorker() *worker {
 	w.tuner = tuner{listener: b.listener, kernel: kernel, load: &b.load, trapsReads: cfg.Floor.TrapReads}
 	w.files = fileHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply, pathMu: &b.pathMu,
-		floor: cfg.Floor, grants: &b.grants, terminals: &b.terminals, journal: cfg.Journal, began: b.began,
+		floor: cfg.Floor, grants: &b.grants, terminals: &b.terminals, journal: cfg.Journal, began: b.began, hardLinks: &b.hardLinks,
 	}
 	w.sockets = socketHandler{
 		caller: t, judge: &w.judge, actor: &w.actor, paths: &w.paths, reply: &w.reply, pathMu: &b.pathMu,
