@@ -15,8 +15,8 @@ const (
 	credentialWords = " PW OTP TOTP COOKIE PAT PIN SALT PEPPER CRED CREDS JWT BEARER PSK HMAC PHRASE SIG SIGNATURE "
 	// lookalikes only happen to hold one of those.
 	lookalikes = " BYPASS RPASS COMPASS ASKPASS MONKEY HOTKEY HOTKEYS TOKENIZER TOKENIZERS OLDPWD "
-	// openKeys come before a KEY or an AUTH that opens nothing.
-	openKeys = " CACHE SORT PARTITION PUBLIC PUBLISHABLE PROJECT OBJECT FOREIGN IDEMPOTENCY CONFIG JOBSERVER "
+	// openKeys come before a KEY that opens nothing.
+	openKeys = " CACHE SORT PARTITION PUBLIC PUBLISHABLE PROJECT OBJECT FOREIGN IDEMPOTENCY "
 	// properties end a name that is about a credential and does not hold it, such as TOKEN_TTL.
 	properties = " URL URI ENDPOINT HOST PORT DOMAIN FILE FILENAME PATH DIR STORE ENABLED DISABLED REQUIRED TTL TIMEOUT EXPIRY EXPIRATION IN " +
 		"LIFETIME AGE SECONDS MINUTES HOURS DAYS LENGTH SIZE BITS LIMIT COUNT ROUNDS TYPE MODE METHOD MECHANISM PROVIDER BACKEND " +
@@ -77,9 +77,12 @@ func endsIn(name, list string) bool {
 
 // IsCredentialName reports whether the name of a variable, an option or a field marks it as a credential.
 func IsCredentialName(name string) bool {
+	if name == "--jobserver-auth" || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
+		return false // make's descriptors, and the name of one of git's settings
+	}
 	words := nameWords(name)
 	for i, word := range words {
-		isOpenKey := among(" KEY AUTH ", word) && i > 0 && among(openKeys, words[i-1])
+		isOpenKey := word == "KEY" && i > 0 && among(openKeys, words[i-1])
 		if marksCredential(strings.TrimRight(word, digits)) && !isOpenKey {
 			return !among(properties, words[len(words)-1])
 		}
