@@ -210,8 +210,10 @@ func (w *walk) root(dir int) (root int, err error) {
 	if root = w.start; !w.has(unix.RESOLVE_IN_ROOT) {
 		root, err = w.pinPlain(unix.AT_FDCWD, "/", true)
 	}
-	if err == nil && w.has(unix.RESOLVE_NO_XDEV) && (!w.knowsRoot || positionOf(dir).mount != positionOf(root).mount) {
-		err = unix.EXDEV
+	if err == nil && w.has(unix.RESOLVE_NO_XDEV) {
+		if crosses := !w.knowsRoot || positionOf(dir).mount != positionOf(root).mount; crosses {
+			err = unix.EXDEV
+		}
 	}
 	return root, err
 }

@@ -74,6 +74,9 @@ func (h *socketHandler) openNetwork() bool {
 // mutesUDP is true where the broker cannot make the sends that would need watching.
 func (h *socketHandler) mutesUDP() bool { return h.features&seccomp.TrapSends == 0 }
 
+// closesHostsUDP reports whether no datagram can reach a port of the host's.
+func (h *socketHandler) closesHostsUDP() bool { return h.mutesUDP() || h.closesLoopback() }
+
 // confineIP pins a socket to loopback, which takes a capability to undo. Even a
 // server on the wildcard address is then closed to other hosts. See SO_BINDTODEVICE
 // in socket(7).
@@ -115,7 +118,7 @@ func (h *socketHandler) bindIP(s socket, a address) error {
 			return unix.EADDRNOTAVAIL // its scope id would replace the pin
 		case at.Port() == 0:
 		case s.kind == unix.SOCK_STREAM && h.sharesWithOutside(at, h.judge.layer.innermost()),
-			s.kind != unix.SOCK_STREAM && (h.mutesUDP() || h.closesLoopback()) && h.udpTaken(at.Port()):
+			s.kind != unix.SOCK_STREAM && h.closesHostsUDP() && h.udpTaken(at.Port()):
 			return unix.EADDRINUSE
 		}
 	}
@@ -243,7 +246,7 @@ func (h *socketHandler) judgeIP(s socket, a address, number int) (address, error
 
 // isRouteProbe reports a UDP connection on which nothing is likely to be sent.
 func (h *socketHandler) isRouteProbe(to netip.AddrPort) bool {
-	return slices.Contains(routeProbes[:], to.Port()) || ((h.mutesUDP() || h.closesLoopback()) && isOnHost(to.Addr()))
+	return slices.Contains(routeProbes[:], to.Port()) || (h.closesHostsUDP() && isOnHost(to.Addr()))
 }
 
 // routeProbes are the ports to which programs connect a UDP socket only to learn

@@ -180,10 +180,11 @@ func (h *socketHandler) reachUDP(q policy.Request, connect func() error) error {
 func (h *socketHandler) reserve(port uint16) (*reservation, error) {
 	var wildcard unix.Sockaddr = &unix.SockaddrInet6{Port: int(port)}
 	fd, err := h.caller.Hold(unix.Socket(unix.AF_INET6, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
-	if err == unix.EAFNOSUPPORT {
+	switch err {
+	case unix.EAFNOSUPPORT:
 		wildcard = &unix.SockaddrInet4{Port: int(port)}
 		fd, err = h.caller.Hold(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
-	} else if err == nil {
+	case nil:
 		err = unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
 	}
 	if err == nil {
