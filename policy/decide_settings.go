@@ -40,8 +40,11 @@ func (r *Resolved) SettingsOwner(p string) string {
 
 // guardedSettings returns those that p is part of, unless the rule that decides p names them.
 func (r *Resolved) guardedSettings(p string, grant *Rule) settings {
-	isProjects := grant != nil && grant.Effect == Writable && (grant.Source == FromWorkspace || grant.Source == FromUser)
-	if !isProjects || r.NoSettingsGuard || r.Policy.Waives(Protect) {
+	if grant == nil || grant.Effect != Writable {
+		return settings{}
+	}
+	holdsProjects := grant.Source == FromWorkspace || grant.Source == FromUser
+	if !holdsProjects || r.NoSettingsGuard || r.Policy.Waives(Protect) {
 		return settings{}
 	}
 	s := findSettings(p, len(grant.Path))

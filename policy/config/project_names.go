@@ -3,6 +3,7 @@ package config
 import (
 	"path"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 
 	"github.com/sbx/sbx/policy/realpath"
@@ -45,8 +46,7 @@ func geminiProject(dir string) string {
 func dashed(text string) string {
 	var name strings.Builder
 	for _, r := range text {
-		isLetter, isDigit := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z', '0' <= r && r <= '9'
-		if isLetter || isDigit {
+		if r <= unicode.MaxASCII && unicode.In(r, unicode.Letter, unicode.Digit) {
 			name.WriteRune(r)
 		} else {
 			name.WriteString(strings.Repeat("-", utf16.RuneLen(r)))

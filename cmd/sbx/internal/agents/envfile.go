@@ -17,7 +17,10 @@ const agentVariable = "SBX_AGENT"
 // loadsEnvFile reports whether the agent's next start would take variables from the
 // project's env file, which its commands must then not write. r may be nil.
 func loadsEnvFile(r *autorun.Recipe) bool {
-	return r != nil && r.LoadsEnvFile && (r.IgnoreEnvFile == nil || !isOn(r.IgnoreEnvFile))
+	if r == nil || !r.LoadsEnvFile {
+		return false
+	}
+	return r.IgnoreEnvFile == nil || !isOn(r.IgnoreEnvFile)
 }
 
 // isOn is false for a file that is not plain JSON, which errs towards protection.
