@@ -89,11 +89,7 @@ func (w *writer) allowWrites(rules ruleList) {
 	w.rule("Repositories take files and folders. Git renames where it cannot link.", "allow file-write*", inGit...)
 	w.rule("Files that can be opened, but not removed or replaced.", "allow file-write-data", opened...)
 
-	tmp := plainRule(policy.Writable, "/private/tmp")
-	// Leaving out the rules on deeper paths keeps this one short.
-	near := rules.where(func(r *rule) bool { return policy.Within(tmp.key, r.key) || path.Dir(r.key) == tmp.key })
-	w.rule("The system's bash keeps here-documents in /tmp, whatever TMPDIR says.", "allow file-write-create file-write-data file-write-unlink",
-		w.carve(allOf(`(regex #"^/private/tmp/sh-thd-[0-9]+$")`, isFile), &tmp, near, denies))
+	w.allowSystemTemp(rules)
 }
 
 // denyDevices lets a deny that names a device close it, harmless or not.
@@ -150,7 +146,10 @@ func (w *writer) pinNames(rules ruleList, sockets []string) {
 	}
 	w.rule("Rules follow names, so the folders that lead to them stay in place.", "deny file-write-create file-write-unlink file-link", filters...)
 	w.rule("A granted file can be replaced, but gets no second name.", "deny file-link", tops...)
-	w.rule("A temp folder or a repository grants what it holds, not itself.", "deny file-write* file-link", temps...)
+	w.rule("A temp folder or a repository grants what it holds, not itself.",
+		// Not file-write-data, which access(2) asks about for test -w.
+		"deny file-write-create file-write-unlink file-write-mode file-write-owner file-write-flags file-write-xattr file-write-times file-link", temps...)
+	w.rule("", "deny file-write-data", each(temps, func(temp string) string { return but(temp, isFolder) })...)
 }
 
 // pinFolders guards the globs that reach into directories of any name. Seatbelt

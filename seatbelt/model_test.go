@@ -102,7 +102,7 @@ type model struct {
 
 // operations are the names that other projects' profiles are known to use.
 var operations = strings.Fields(`default appleevent-send file-clone file-ioctl file-link file-read* file-read-data
-	file-read-metadata file-write* file-write-create file-write-data file-write-setugid file-write-unlink iokit-open
+	file-read-metadata file-write* file-write-create file-write-data file-write-setugid file-write-mode file-write-owner file-write-flags file-write-xattr file-write-times file-write-unlink iokit-open
 	ipc-posix-sem ipc-posix-shm-read* job-creation lsopen mach-lookup network-bind network-inbound network-outbound
 	process-exec process-fork process-info* process-info-pidinfo pseudo-tty signal sysctl-read sysctl-write
 	system-fcntl system-socket user-preference-read`)
