@@ -59,6 +59,7 @@ const (
 	InSharedTemp
 	InCache
 	InScratch
+	SettingsCopy
 	InSharedMemory
 	Bookkeeping
 	HarmlessDevice
@@ -160,6 +161,7 @@ var causes = [causeCount]struct {
 	InTempDir:         {words: "a temp folder"},
 	InSharedTemp:      {words: "a new entry of a shared temp folder, or this workspace's own"},
 	InCache:           {words: "the sandbox's cache"},
+	SettingsCopy:      {words: "a copy of your settings, without their secrets"},
 	InScratch:         {words: "the scratch folder"},
 	InSharedMemory:    {words: "shared memory"},
 	Bookkeeping:       {words: "an agent's bookkeeping"},

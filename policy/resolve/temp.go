@@ -35,6 +35,10 @@ func addTemp(m *machine, d *draft) error {
 	}
 	if slashTmp := m.Follow("/tmp"); !p.ExcludeSlashTmp && slashTmp.IsDir() {
 		addTempDir(m, d, slashTmp.Path, false)
+		// .NET keeps every user's named mutexes here, whatever TMPDIR says, and does not start without one.
+		if locks := slashTmp.Path + "/.dotnet"; m.Lstat(locks).IsDir() {
+			addTempDir(m, d, locks, true)
+		}
 	}
 	// A session names its scratch directory as TMPDIR.
 	inSession := m.Scratch != "" && m.Env.Get("TMPDIR") == m.Scratch

@@ -16,7 +16,7 @@ func copyToolSettings(m *machine, d *draft) error {
 	if m.Copied == nil {
 		return nil
 	}
-	s := toolconfig.Plan(d.Resolved, toolconfig.Host{OS: m.OS, Env: m.Env, Paths: m.Cache, Parent: func() string {
+	s := toolconfig.Plan(d.Resolved, toolconfig.Host{OS: m.OS, Env: m.Env, Paths: m.Cache, Lacks: m.lacks, Parent: func() string {
 		if d.PersistentCache == "" { // there is a scratch directory in its place
 			return d.Scratch + "/settings"
 		}
@@ -31,7 +31,7 @@ func copyToolSettings(m *machine, d *draft) error {
 		if s.Denied {
 			d.add(policy.Rule{Effect: policy.Hidden, Path: path.Dir(s.Dir), Why: policy.Secret.With("other runs' copies of settings are")})
 		}
-		d.add(policy.Rule{Effect: policy.Readable, Path: s.Dir, Why: policy.OpenInHome.Reason()})
+		d.add(policy.Rule{Effect: policy.Readable, Path: s.Dir, Why: policy.SettingsCopy.Reason()})
 	}
 	m.ToolSettings = s
 	m.Copied(s)

@@ -99,6 +99,7 @@ type planner struct {
 	policy *policy.Resolved
 	env    hostenv.Env
 	home   string
+	lacks  func(dir, path string) bool
 	*realpath.Cache
 	// originals are the files so far, by the name of their copy.
 	originals map[string]*node
@@ -117,13 +118,15 @@ type Host struct {
 	OS    string
 	Env   hostenv.Env
 	Paths *realpath.Cache
+	// Lacks, if set, reports a path that is sure not to be in a directory. It spares system calls.
+	Lacks func(dir, path string) bool
 	// Parent returns the directory in which Settings.Dir will lie.
 	Parent func() string
 }
 
 // Plan reads the user's files. r has the user's own rules and the grants, which Plan may sort.
 func Plan(r *policy.Resolved, h Host) *Settings {
-	pl := planner{policy: r, env: h.Env, Cache: h.Paths, intercepts: len(r.Policy.Credentials) > 0}
+	pl := planner{policy: r, env: h.Env, Cache: h.Paths, lacks: h.Lacks, intercepts: len(r.Policy.Credentials) > 0}
 	// Only on Linux can the proxy tell the command from other local programs.
 	pl.noLogins = h.OS != "linux"
 	if home := h.Env.Home(); home != "" {
@@ -213,11 +216,16 @@ func (pl *planner) sources(f *file) (sources []string) {
 	for name := range strings.FieldsSeq(f.paths) {
 		if _, rest, _ := strings.Cut(name, "/"); path.IsAbs(moved) {
 			sources = append(sources, moved+"/"+rest)
-		} else if source := pl.env.InHome(pl.home, name); source != "" {
+		} else if source := pl.env.InHome(pl.home, name); source != "" && !pl.homeLacks(source) {
 			sources = append(sources, source)
 		}
 	}
 	return sources
+}
+
+func (pl *planner) homeLacks(source string) bool {
+	name, inHome := strings.CutPrefix(source, pl.home+"/")
+	return inHome && pl.lacks != nil && pl.lacks(pl.home, name)
 }
 
 type access uint8
