@@ -95,7 +95,7 @@ func (p *Plan) planReads(r *policy.Resolved, open []string) {
 		rule := &r.Rules[i]
 		switch {
 		case rule.Effect != policy.Hidden, rule.Unreadable:
-		case rule.Glob != "":
+		case rule.Glob != "", rule.Masks():
 			p.TrapReads = true
 		case rule.Source != policy.FromDevices && insideOpenDir(rule.Path, open):
 			// The command cannot make one that is absent. The user may, if it was

@@ -35,6 +35,8 @@ func (r *Resolved) decideRead(p string) Decision {
 	switch rule := r.Rules.highest(p, Protected); {
 	case rule == nil:
 		return allow(ReadableByDefault)
+	case rule.Masks():
+		return r.decideMasked(rule, p)
 	case rule.Effect == Hidden:
 		return denyBy(rule, FlagRead, p)
 	default:

@@ -85,6 +85,9 @@ type Policy struct {
 	// with ! is an exception to the globs before it in the same list.
 	DenyWrite []string `json:"deny_write,omitempty"`
 	DenyRead  []string `json:"deny_read,omitempty"`
+	// Mask hides paths as DenyRead does, but a read gives a copy in which the
+	// secret values are placeholders.
+	Mask []string `json:"mask,omitempty"`
 	// NoDefaultHidden leaves DenyRead as the only list of hidden files, and so opens the home directory.
 	NoDefaultHidden bool `json:"no_default_hidden,omitzero"`
 	// OpenHome leaves the home directory readable, but for the hidden files. By default
@@ -244,14 +247,14 @@ func (p Policy) Validate() error {
 			return Invalid("read-only cannot write %q: use --policy workspace-write, or drop --write", p.Write[0])
 		}
 	case FullAccess, ExternalSandbox:
-		rules := len(p.DenyRead) + len(p.DenyWrite) + len(p.AllowHosts) + len(p.Credentials) + len(p.Seccomp.Block)
+		rules := len(p.DenyRead) + len(p.Mask) + len(p.DenyWrite) + len(p.AllowHosts) + len(p.Credentials) + len(p.Seccomp.Block)
 		if rules > 0 || p.Seccomp.NoIPSockets || p.HideHome {
 			return Invalid("%s enforces no deny rule or allowlist: use --policy workspace-write, or drop them", p.Mode)
 		}
 	default:
 		return Invalid("unknown policy %q: use read-only, workspace-write or full-access", string(p.Mode))
 	}
-	for _, list := range [][]string{p.Write, p.Read, p.DenyWrite, p.DenyRead, p.AllowSockets, p.Roots, p.Settings, p.Bookkeeping, {cmp.Or(p.Audit, "-")}} {
+	for _, list := range [][]string{p.Write, p.Read, p.DenyWrite, p.DenyRead, p.Mask, p.AllowSockets, p.Roots, p.Settings, p.Bookkeeping, {cmp.Or(p.Audit, "-")}} {
 		for _, text := range list {
 			// JSON would turn stray bytes into another path's name.
 			if text == "" || !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {

@@ -12,6 +12,7 @@ const (
 	FlagRead           Flag = "--read"
 	FlagWrite          Flag = "--write"
 	FlagDenyRead       Flag = "--deny-read"
+	FlagMask           Flag = "--mask"
 	FlagDenyWrite      Flag = "--deny-write"
 	FlagHideHome       Flag = "--hide-home"
 	FlagAllowGit       Flag = "--allow-git"
@@ -38,6 +39,7 @@ const (
 	ByWrite
 	ByDenyRead
 	ByDenyWrite
+	ByMask
 	ByAllowGit
 	ByAllowGPU
 	ByNet
@@ -69,6 +71,7 @@ const (
 	// What is hidden.
 	Secret
 	ClosedHome
+	GitToken
 	ClosedDevice
 	StrayDevice
 	OtherProcess
@@ -142,6 +145,7 @@ var causes = [causeCount]struct {
 	ByWrite:          {"--write %", FlagWrite},
 	ByDenyRead:       {"--deny-read %", FlagDenyRead},
 	ByDenyWrite:      {"--deny-write %", FlagDenyWrite},
+	ByMask:           {"--mask %", FlagMask},
 	ByAllowGit:       {"--allow-git", FlagAllowGit},
 	ByAllowGPU:       {"--allow-gpu", FlagAllowGPU},
 	ByNet:            {"--net", FlagNet},
@@ -171,6 +175,7 @@ var causes = [causeCount]struct {
 
 	Secret:       {words: "% hidden"},
 	ClosedHome:   {"--hide-home closes the home folder", FlagHideHome},
+	GitToken:     {words: "it holds a token, so commands get a copy without that"},
 	ClosedDevice: {words: "devices are closed"},
 	StrayDevice:  {words: "a device node outside /dev is closed"},
 	OtherProcess: {words: "other processes' memory and environment are closed"},

@@ -151,6 +151,8 @@ func (q Request) Target() string {
 // Decision is the answer to a Request.
 type Decision struct {
 	Allowed bool
+	// Masked is set on a denied read in whose place a copy without the secrets may be given.
+	Masked bool
 	// Rule is the path rule that decided, if one did.
 	Rule *Rule
 	Why  Reason

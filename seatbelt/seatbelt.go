@@ -71,6 +71,9 @@ func Compile(r *policy.Resolved, o Options) (Profile, error) {
 	if len(r.Policy.AllowHosts) > 0 && o.ProxyPort == 0 {
 		return Profile{}, invalid("allowed host %q needs sbx's proxy, and none runs: use sbx run or a launcher", r.Policy.AllowHosts[0])
 	}
+	if len(r.Policy.Mask) > 0 {
+		return Profile{}, invalid("--mask cannot be enforced on macOS, where no broker could give a copy: use --deny-read")
+	}
 	if r.Policy.AllowGPU {
 		return Profile{}, invalid("--allow-gpu works only on Linux: drop it, or use --policy full-access")
 	}

@@ -22,6 +22,7 @@ type policyFlags struct {
 	Read      []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Allow reading a hidden path."`
 	DenyWrite []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Protect a path."`
 	DenyRead  []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Hide a path."`
+	Mask      []string `group:"Files" placeholder:"GLOB" sep:"none" help:"Show a file without its secrets."`
 	HideHome  bool     `group:"Files" help:"Close the home folder again."`
 	AllowGit  bool     `group:"Files" help:"Allow everyday git, such as commit."`
 	AllowGPU  bool     `group:"Files" name:"allow-gpu" help:"Allow the graphics devices."`
@@ -59,7 +60,7 @@ func (f *policyFlags) load(in *invocation) (*config.Config, error) {
 func (f *policyFlags) sources() config.Sources {
 	p := policy.Policy{
 		Mode: policy.Mode(f.Policy), Ask: f.Ask, Quiet: f.Quiet, Audit: f.Audit, Env: f.Env, StrictEnv: f.StrictEnv,
-		Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead,
+		Write: f.Write, Read: f.Read, DenyWrite: f.DenyWrite, DenyRead: f.DenyRead, Mask: f.Mask,
 		HideHome: f.HideHome, AllowGit: f.AllowGit, AllowGPU: f.AllowGPU, NoUndo: f.NoUndo,
 		Net: f.Net, AllowHosts: f.AllowHost, AllowPorts: f.AllowPort, AllowLocalhost: f.AllowLocalhost, AllowSockets: f.AllowSocket,
 		Limits: policy.Limits{

@@ -33,6 +33,8 @@ func (c *whyCommand) Run(in *invocation) error {
 	verdict, origin := "allowed", cmp.Or(settings.Origin(v.Flag, v.Entry), "sbx's defaults")
 	if !v.Allowed {
 		verdict, in.exit = "denied", 1
+	} else if v.Masked {
+		verdict = "masked"
 	}
 	if !v.Allowed && v.Action == "env" {
 		verdict = "withheld"

@@ -115,7 +115,7 @@ func (a *Advisor) inferred(known []event, complaints []complaint) (events []even
 	for _, q := range acts {
 		d := a.Policy.Decide(q)
 		// A device may be the command's own terminal.
-		isDoubtful := d.Rule != nil && (d.Rule.Unreadable || d.Rule.Source == policy.FromDevices)
+		isDoubtful := d.Rule != nil && (d.Masked || d.Rule.Unreadable || d.Rule.Source == policy.FromDevices)
 		if isKnown := seen[q.Target()] || q.Op == policy.Signal && sawSignal; !d.Allowed && !isDoubtful && !isKnown {
 			seen[q.Target()] = true
 			events = append(events, event{Request: q, Decision: d})

@@ -17,6 +17,8 @@ import (
 // Verdict is what a policy says about one act.
 type Verdict struct {
 	Allowed bool `json:"allowed"`
+	// Masked is set if a read is allowed, and gives a copy without the secrets.
+	Masked bool `json:"masked,omitempty"`
 	// Denial describes the act, allowed or not.
 	protocol.Denial
 	// Rule words the path rule that decided, if one did.
@@ -67,11 +69,11 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	} else if q.Own {
 		d.Why = policy.StandardStream.Reason()
 	}
-	v.Allowed, v.Reason, v.Workspace = d.Allowed, d.Why.String(), r.Workspace
-	if !d.Allowed {
+	v.Allowed, v.Masked, v.Reason, v.Workspace = d.Allowed || d.Masked, d.Masked, d.Why.String(), r.Workspace
+	if !v.Allowed {
 		v.Denial = run.advisor(r).Advise(q, d)
 	}
-	if q.Op == policy.Read && !d.Allowed {
+	if q.Op == policy.Read && !v.Allowed {
 		v.Note = openHistory(r, q.Path)
 	}
 	if d.Rule != nil {
@@ -122,7 +124,7 @@ func (run Run) setting(p policy.Policy, q policy.Request, d policy.Decision) (fl
 		return ""
 	}
 	switch d.Why.Cause {
-	case policy.ByRead, policy.ByWrite, policy.ByDenyRead, policy.ByDenyWrite:
+	case policy.ByRead, policy.ByWrite, policy.ByDenyRead, policy.ByDenyWrite, policy.ByMask:
 		entry = d.Why.Detail
 	case policy.ByAllowPort:
 		entry = strconv.Itoa(int(q.Port))

@@ -46,6 +46,9 @@ func request(action, target, home string) (q policy.Request, err error) {
 		return policy.Request{Op: policy.Read, Path: at.Links[i], Process: policy.Outside}, nil
 	}
 	q.Path, q.Type, q.Process = at.Path, at.Mode.Type(), processOf(at.Path)
+	if q.Op == policy.Read && at.IsDir() {
+		q.Process = policy.NoProcess // any process's entries can be listed
+	}
 	if q.Op == policy.Write && !at.Exists() {
 		q.Op, q.Exclusive = policy.Create, true
 	}

@@ -77,6 +77,7 @@ var keys = []key{
 	{"read", asPath, never, func(s *settings) any { return &s.Read }},
 	{"deny_write", asPath, always, func(s *settings) any { return &s.DenyWrite }},
 	{"deny_read", asPath, always, func(s *settings) any { return &s.DenyRead }},
+	{"mask", asPath, always, func(s *settings) any { return &s.Mask }},
 	{"hide_home", asSwitch, whenOn, func(s *settings) any { return &s.HideHome }},
 	{"allow_git", asSwitch, whenOff, func(s *settings) any { return &s.AllowGit }},
 	{"allow_gpu", asSwitch, whenOff, func(s *settings) any { return &s.AllowGPU }},

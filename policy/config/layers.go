@@ -215,7 +215,7 @@ func (s stack) conflict() error {
 	case policy.ReadOnly:
 		against = []string{"write"}
 	case policy.FullAccess, policy.ExternalSandbox:
-		against = []string{"deny_read", "deny_write", "hide_home", "allow_host", "credentials"}
+		against = []string{"deny_read", "deny_write", "mask", "hide_home", "allow_host", "credentials"}
 	}
 	for _, name := range against {
 		held := s[name]

@@ -14,6 +14,8 @@ type draft struct {
 	writable []string
 	// grants are checked for planted links once all rules are known.
 	grants []grant
+	// git has found the repositories, if anything is protected.
+	git *gitScanner
 	// hiddenLinks are the symlinks on the way to hidden paths.
 	hiddenLinks []string
 	// closedHomes are the homes that are hidden whole.

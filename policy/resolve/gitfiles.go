@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sbx/sbx/policy/internal/gitconfig"
+	"github.com/sbx/sbx/policy/mask"
 	"github.com/sbx/sbx/policy/realpath"
 )
 
@@ -25,12 +26,14 @@ type gitFiles struct {
 	writable func(string) bool
 	configs  map[string][]gitconfig.Setting
 	reads    int
+	// withToken has those of configs that hold a token.
+	withToken map[string]bool
 	// installed is what prefixes has found, once it has looked.
 	installed []string
 }
 
 func newGitFiles(m *machine, d *draft) *gitFiles {
-	return &gitFiles{m: m, writable: d.inWritable, configs: map[string][]gitconfig.Setting{}}
+	return &gitFiles{m: m, writable: d.inWritable, configs: map[string][]gitconfig.Setting{}, withToken: map[string]bool{}}
 }
 
 // userConfigs are the files that git reads in every repository. See git-config(1), FILES.
@@ -85,7 +88,7 @@ func (g *gitFiles) config(file string) ([]gitconfig.Setting, error) {
 	}
 	text, err := g.read(file)
 	settings := gitconfig.Parse(text)
-	g.configs[file] = settings
+	g.configs[file], g.withToken[file] = settings, mask.GitConfig(text) != text
 	return settings, err
 }
 

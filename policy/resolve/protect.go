@@ -48,6 +48,7 @@ func protectDefaults(m *machine, d *draft) error {
 		p.protect(m.absolute(own), policy.OwnFile)
 	}
 	git := newGitScanner(p)
+	d.git = git
 	for _, top := range protectedTops(d) {
 		if err := p.protectTop(top, git); err != nil {
 			return fmt.Errorf("cannot keep the guarantee protect in %q: %w: repair it, or use --waive protect", top, err)

@@ -71,6 +71,7 @@ func Resolve(p policy.Policy, h Host) (*policy.Resolved, error) {
 		addBookkeeping,
 		copyToolSettings,
 		protectDefaults,
+		maskGitTokens,
 		hideHome,
 		hideMissing,
 		checkRoots,

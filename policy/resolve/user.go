@@ -19,6 +19,7 @@ func addUserRules(m *machine, d *draft) error {
 		{policy.ByRead, policy.Readable, p.Read},
 		{policy.ByWrite, policy.Writable, p.Write},
 		{policy.ByDenyWrite, policy.Protected, p.DenyWrite},
+		{policy.ByMask, policy.Hidden, p.Mask},
 		{policy.ByDenyRead, policy.Hidden, p.DenyRead},
 	} {
 		first := len(d.Rules)

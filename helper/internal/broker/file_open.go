@@ -181,6 +181,9 @@ func (o opening) existing(p place, st *unix.Stat_t) (int, error) {
 		return o.reopen(pinned)
 	}
 	if err := o.mayOpen(&f); err != nil {
+		if cause, masked := o.maskedRead(&f, err); masked {
+			return o.openMasked(p, &f, cause)
+		}
 		return -1, err
 	}
 	if o.has(unix.O_CREAT) && kernelWouldNotCreate(p, st) {
