@@ -170,11 +170,11 @@ var causes = [causeCount]struct {
 	InSharedMemory:    {words: "shared memory"},
 	Bookkeeping:       {words: "an agent's bookkeeping"},
 	HarmlessDevice:    {words: "a harmless device"},
-	OpenInHome:        {"--hide-home leaves it readable", FlagHideHome},
+	OpenInHome:        {words: "the closed home folder leaves it readable"},
 	NoCommandRule:     {words: "no command rule matches"},
 
 	Secret:       {words: "% hidden"},
-	ClosedHome:   {"--hide-home closes the home folder", FlagHideHome},
+	ClosedHome:   {"the home folder is closed", FlagHideHome},
 	GitToken:     {words: "it holds a token, so commands get a copy without that"},
 	ClosedDevice: {words: "devices are closed"},
 	StrayDevice:  {words: "a device node outside /dev is closed"},
