@@ -35,11 +35,9 @@ func addTemp(m *machine, d *draft) error {
 	}
 	if slashTmp := m.Follow("/tmp"); !p.ExcludeSlashTmp && slashTmp.IsDir() {
 		addTempDir(m, d, slashTmp.Path, false)
-		// .NET and pnpm keep their locks here, whatever TMPDIR says, and do not start without one.
-		for _, name := range []string{".dotnet", "pnpm-store-operation-locks-" + strconv.Itoa(os.Geteuid())} {
-			if locks := slashTmp.Path + "/" + name; m.Lstat(locks).IsDir() {
-				addTempDir(m, d, locks, true)
-			}
+		// .NET keeps every user's named mutexes here, whatever TMPDIR says, and does not start without one.
+		if locks := slashTmp.Path + "/.dotnet"; m.Lstat(locks).IsDir() {
+			addTempDir(m, d, locks, true)
 		}
 	}
 	// A session names its scratch directory as TMPDIR.

@@ -27,6 +27,10 @@ func pnpmStore(pl *planner) string {
 // adjustPnpm keeps pnpm on the user's store while it can. node_modules records its store,
 // and for another one pnpm empties it, before it knows whether it can fill it again.
 func adjustPnpm(t *toolSetup) {
+	// Without this variable pnpm takes a lock in /tmp, in a directory that a run outside has made.
+	if t.Follow(t.policy.Workspace + "/package.json").IsFile() {
+		t.set("XDG_RUNTIME_DIR", cmp.Or(t.policy.Temp, t.policy.CacheDir()))
+	}
 	if !t.user.IsDir() || !t.lockFile().IsFile() {
 		return
 	}
