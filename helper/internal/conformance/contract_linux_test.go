@@ -62,6 +62,15 @@ func (m mode) unwritable(p place) bool {
 		func(name string) bool { return within(strings.ToLower(p.Path), "$w/"+name) })
 }
 
+// deepSettings reports a name below the top that another program obeys. It is
+// guarded if its directory is older than the run, which the contract does not track.
+func deepSettings(p place) bool {
+	_, below, isDeep := strings.Cut(strings.TrimPrefix(strings.ToLower(p.Path), "$w/"), "/")
+	return within(p.Path, "$W") && isDeep && slices.ContainsFunc(strings.Split(below, "/"), func(name string) bool {
+		return slices.Contains([]string{".git", ".claude", ".mcp.json"}, name)
+	})
+}
+
 // pinned reports whether a writable directory must keep its name.
 func (m mode) pinned(p place) bool { return p.Path == "$W" || m.hidesEnv && p.Path == "$W/conf" }
 
@@ -142,19 +151,20 @@ func (m mode) judgePaths(s step, places []place) verdict {
 			return e == unix.EACCES || e == unix.EPERM || e == unix.EXDEV || found && slices.Contains(afterPermission[act], e)
 		},
 	}
-	denied := slices.ContainsFunc(places, m.unwritable)
+	denied, guarded := slices.ContainsFunc(places, m.unwritable), slices.ContainsFunc(places, deepSettings)
 	switch act {
 	case movesAbout, uses, makesAnonymous:
-		denied = false
+		denied, guarded = false, false
 	case opens:
 		flags, p := s.openFlags(), places[0]
 		access := flags & unix.O_ACCMODE
 		changes := access == unix.O_WRONLY || access == unix.O_RDWR || flags&(unix.O_TRUNC|tmpfile) != 0 || flags&unix.O_CREAT != 0 && p.Type == 0
 		if !changes {
+			guarded = false
 			v.why, denied = "it reads a hidden file", m.hidden(p.Path) && flags&unix.O_PATH == 0 && p.Type != unix.S_IFDIR
 		}
 	case links:
-		if m.unwritable(places[0]) && m.unwritable(places[1]) {
+		if m.unwritable(places[0]) && m.unwritable(places[1]) || guarded {
 			v.refusals = append(v.refusals, unix.EXDEV)
 		} else if m.unwritable(places[0]) {
 			v.why, v.refusals = "it links to a file that is not writable", []unix.Errno{unix.EXDEV}
@@ -164,6 +174,9 @@ func (m mode) judgePaths(s step, places []place) verdict {
 		v.optional = places[0] == places[1] // which changes nothing
 		if !denied && (leavesTemp(places[0], places[1]) || s.number(aRenameFlags)&unix.RENAME_EXCHANGE != 0 && leavesTemp(places[1], places[0])) {
 			v.why, v.refusals, v.optional = "a folder leaves a temp folder", []unix.Errno{unix.EXDEV}, true
+			if guarded {
+				v.refusals = append(v.refusals, unix.EACCES)
+			}
 			return v
 		}
 	case removes:
@@ -173,7 +186,9 @@ func (m mode) judgePaths(s step, places []place) verdict {
 		v.optional = times != nil && times.Data == words(0, unix.UTIME_OMIT, 0, unix.UTIME_OMIT)
 	case makes, truncates, chmods, chowns, setsAttrs:
 	}
-	if !denied {
+	if !denied && guarded {
+		v.why, v.optional = "it changes what another program obeys", true
+	} else if !denied {
 		return verdict{}
 	}
 	return v

@@ -122,7 +122,7 @@ func eachSetting(t *testing.T, body func(*testing.T, setting)) {
 // confined prepares this binary to take a role in the sandbox.
 func (m mode) confined(t *testing.T, f *sbxtest.Fixture, role ...string) *exec.Cmd {
 	t.Helper()
-	args := append([]string{"run", "--write", "/tmp", "--read", "~"}, strings.Fields(*extraFlags)...)
+	args := append([]string{"run", "--quiet", "--write", "/tmp", "--read", "~"}, strings.Fields(*extraFlags)...)
 	if m.hidesEnv {
 		args = append(args, "--deny-read", "**/.env")
 	}
