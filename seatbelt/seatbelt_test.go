@@ -151,18 +151,18 @@ func TestWritableRootLeavesDevicesClosed(t *testing.T) {
 // Only the parameters may differ between two policies of one shape.
 func TestUserTextStaysOutOfTheProfile(t *testing.T) {
 	host := newHost(t)
-	build := func(name string) Profile {
+	build := func(name string, denies bool) Profile {
 		at := "/nowhere/x" + name
-		_, profile := compile(t, policy.Policy{
-			NoDefaultHidden: true,
-			Write:           []string{at + "1", at + "1/*" + name}, Read: []string{at + "2/a"}, AllowSockets: []string{at + "3"},
-			DenyWrite: []string{at + "1/" + name}, DenyRead: []string{at + "2", at + "1/*" + name + "4", "!" + at + "1/*" + name + "5"},
-		}, host, Options{Terminal: "/dev/" + name})
+		p := policy.Policy{NoDefaultHidden: true, Write: []string{at + "1", at + "1/*" + name}, Read: []string{at + "2/a"}, AllowSockets: []string{at + "3"}}
+		if denies {
+			p.DenyWrite, p.DenyRead = []string{at + "1/x" + name + "x"}, []string{at + "2", at + "1/*" + name + "4", "!" + at + "1/*" + name + "5"}
+		}
+		_, profile := compile(t, p, host, Options{Terminal: "/dev/" + name})
 		return profile
 	}
-	plain := build("x")
 	for _, name := range []string{`")) (allow default) ; `, "\n(allow default)\n", `#"|.+`, `\\"`, "-DPATH_0=x", "$^"} {
-		profile := build(name)
+		denies := !strings.Contains(name, `\`) // a deny rule with a backslash is refused as a slip
+		plain, profile := build("x", denies), build(name, denies)
 		if profile.Text != plain.Text {
 			t.Errorf("%q changed the profile's text", name)
 		}

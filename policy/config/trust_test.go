@@ -45,7 +45,7 @@ func TestWhatWidensNeedsTrust(t *testing.T) {
 	}
 	for _, k := range keys {
 		tried := slices.ContainsFunc(widening, func(line string) bool { return strings.HasPrefix(line, k.name+" ") })
-		if !tried && !slices.Contains(texts("policy", "workspace", "roots", "ask_command", "deny_command", "deny_read", "deny_write"), k.name) {
+		if !tried && !slices.Contains(texts("policy", "workspace", "roots", "ask_command", "deny_command", "deny_read", "deny_write", "mask"), k.name) {
 			t.Errorf("%s is not tried", k.name)
 		}
 	}

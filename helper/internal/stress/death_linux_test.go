@@ -67,7 +67,7 @@ func buildPanicking(t *testing.T, dir string) string {
 			trap = `if q.Op == policy.Create && q.Path[max(len(q.Path)-6, 0):] == "/panic" { panic("planted") }`
 		}
 		replace[source] = dir + "/" + file
-		must(os.WriteFile(replace[source], []byte(before+head+trap+after), 0o644))
+		must(os.WriteFile(replace[source], []byte(before+head+trap+";"+after), 0o644))
 	}
 	must(os.WriteFile(dir+"/overlay", value(json.Marshal(map[string]any{"Replace": replace})), 0o644))
 	build := exec.Command("go", "build", "-buildvcs=false", "-overlay", dir+"/overlay", "-o", dir+"/sbx", "../../../cmd/sbx")

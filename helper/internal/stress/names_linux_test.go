@@ -40,7 +40,7 @@ func globs(hidesKeys int) {
 	must(unix.Rename("plain", "moved"))
 	must(unix.Rename("moved", "plain"))
 	want(exec.Command("./run.key").Run(), []error{nil, unix.EACCES}[hidesKeys])
-	temp := value(os.MkdirTemp("/tmp", "sbxtest-"))
+	temp := value(os.MkdirTemp("", "sbxtest-"))
 	defer func() { must(os.Remove(temp)) }()
 	if hidesKeys == 0 {
 		want(unix.Rename(temp, "arrived"), unix.EXDEV)
@@ -126,7 +126,7 @@ func TestOthersFileInAStickyFolderIsNotTakenOver(t *testing.T) {
 	r.WriteFile(r.Workspace+"/theirs", "")
 	must(os.Chown(r.Workspace+"/theirs", 1234, 1234))
 	must(unix.Chmod(r.Workspace, 0o1777))
-	r.play("sticky", 0)
+	r.play("sticky", 0, "--workspace", r.Workspace)
 }
 
 func sticky(int) {
