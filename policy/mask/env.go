@@ -58,9 +58,10 @@ func nextAssignment(text string) (a assignment, rest string) {
 // cutQuoted takes all that is left if the quote does not close.
 func cutQuoted(text string, quote byte) (value, rest string) {
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == quote {
+		case quote:
 			return text[:i], text[i+1:]
 		}
 	}

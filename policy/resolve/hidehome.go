@@ -88,7 +88,8 @@ func (o *homeOpener) commandWrites(p string) bool {
 	inWorkspace := policy.Within(p, o.d.Workspace) && !o.m.holdsHome(o.d.Workspace)
 	return inWorkspace || slices.ContainsFunc(o.d.writable, func(root string) bool {
 		// A home stays read-only inside a temp directory.
-		return policy.Within(p, root) && !(o.m.holdsHome(root) && policy.WithinAny(p, o.closed))
+		closedInside := o.m.holdsHome(root) && policy.WithinAny(p, o.closed)
+		return policy.Within(p, root) && !closedInside
 	})
 }
 

@@ -70,8 +70,6 @@ func (m *machine) holdsHome(p string) bool {
 
 func (m *machine) tooWide(p string) bool { return p == "/" || m.holdsHome(p) }
 
-func (m *machine) inHome(p string) string { return m.Env.InHome(m.home, p) }
-
 // absolute reads a path as a Policy means it.
 func (m *machine) absolute(text string) string {
 	return hostenv.Absolute(text, m.workspace.Path, m.home)
