@@ -88,7 +88,7 @@ func summary(run undo.Run) string {
 // commandText shows shell text as it was typed.
 func commandText(argv []string) string {
 	const longScript = 60
-	isShell := len(argv) >= 3 && argv[0] == "/bin/sh" && argv[1] == "-c"
+	isShell := len(argv) >= 3 && strings.HasSuffix(argv[0], "sh") && argv[1] == "-c"
 	switch {
 	case len(argv) == 1:
 		return shelltext.Printable(argv[0])
