@@ -21,3 +21,10 @@ func (r *Resolved) decideMasked(rule *Rule, p string) Decision {
 	d.Masked = true
 	return d
 }
+
+// CopyFor reports whether a program, known by its name, gets a masked copy in place
+// of the denied read. Git would commit the placeholders over a tracked file, so it
+// gets only its own config.
+func (d Decision) CopyFor(program string) bool {
+	return d.Masked && (d.Why.Cause == GitToken || program != "git")
+}

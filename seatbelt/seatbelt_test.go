@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/diff"
+
 	"github.com/sbx/sbx/policy"
 	"github.com/sbx/sbx/policy/resolve"
 )
@@ -153,18 +155,19 @@ func TestUserTextStaysOutOfTheProfile(t *testing.T) {
 	host := newHost(t)
 	build := func(name string, denies bool) Profile {
 		at := "/nowhere/x" + name
-		p := policy.Policy{NoDefaultHidden: true, Write: []string{at + "1", at + "1/*" + name}, Read: []string{at + "2/a"}, AllowSockets: []string{at + "3"}}
+		p := policy.Policy{NoDefaultHidden: true, Write: []string{at + "1"}, Read: []string{at + "2/a"}, AllowSockets: []string{at + "3"}}
 		if denies {
+			p.Write = append(p.Write, at+"1/*"+name)
 			p.DenyWrite, p.DenyRead = []string{at + "1/x" + name + "x"}, []string{at + "2", at + "1/*" + name + "4", "!" + at + "1/*" + name + "5"}
 		}
 		_, profile := compile(t, p, host, Options{Terminal: "/dev/" + name})
 		return profile
 	}
 	for _, name := range []string{`")) (allow default) ; `, "\n(allow default)\n", `#"|.+`, `\\"`, "-DPATH_0=x", "$^"} {
-		denies := !strings.Contains(name, `\`) // a deny rule with a backslash is refused as a slip
-		plain, profile := build("x", denies), build(name, denies)
+		denies := !strings.Contains(name, `\`) // in a glob it escapes, and in a deny rule it is refused as a slip
+		plain, profile := build("z", denies), build(name, denies)
 		if profile.Text != plain.Text {
-			t.Errorf("%q changed the profile's text", name)
+			t.Errorf("%q changed the profile's text:\n%s", name, diff.Diff("plain", []byte(plain.Text), "odd", []byte(profile.Text)))
 		}
 		if load(profile).allows(onFile("file-write-data", "/usr/a", file), reading{}) {
 			t.Errorf("%q widened a grant", name)

@@ -18,7 +18,7 @@ const maxIndex = 64 << 20
 // openHistory words the first file that the user has hidden and git tracks, since a
 // command can still read that from the repository. It takes only files within only, and returns "" for none.
 func openHistory(r *policy.Resolved, only string) string {
-	if len(r.Policy.DenyRead) == 0 {
+	if len(r.Policy.DenyRead)+len(r.Policy.Mask) == 0 {
 		return ""
 	}
 	tree, gitDir := repositoryOf(r.Workspace)
@@ -31,7 +31,7 @@ func openHistory(r *policy.Resolved, only string) string {
 		if !policy.Within(file, only) {
 			continue
 		}
-		if d := r.Decide(policy.Request{Op: policy.Read, Path: file}); d.Why.Cause == policy.ByDenyRead {
+		if d := r.Decide(policy.Request{Op: policy.Read, Path: file}); d.Why.Cause == policy.ByDenyRead || d.Why.Cause == policy.ByMask {
 			return fmt.Sprintf("%s is hidden, but git tracks it, and its history stays readable (close that with %s)",
 				Relative(file, r.Workspace), Flags([]string{string(policy.FlagDenyRead), commonDir(gitDir)}, r.Workspace))
 		}
@@ -73,7 +73,7 @@ func pointedAt(file, prefix string) string {
 // NoteHistory adds openHistory to the notice of a run. Only one that names git pays for reading the index.
 func (run Run) NoteHistory(o protocol.Outcome, r *policy.Resolved) protocol.Outcome {
 	mayNameGit := slices.ContainsFunc(run.Argv, func(arg string) bool { return strings.Contains(arg, "git") })
-	if len(r.Policy.DenyRead) == 0 || !mayNameGit || !ReadCommand(run.Argv, run.Dir, run.Env.Get).hasName("git") {
+	if len(r.Policy.DenyRead)+len(r.Policy.Mask) == 0 || !mayNameGit || !ReadCommand(run.Argv, run.Dir, run.Env.Get).hasName("git") {
 		return o
 	}
 	if note := openHistory(r, "/"); note != "" {

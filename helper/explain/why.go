@@ -73,7 +73,7 @@ func Why(p policy.Policy, workspace string, env []string, action, target string)
 	if !v.Allowed {
 		v.Denial = run.advisor(r).Advise(q, d)
 	}
-	if q.Op == policy.Read && !v.Allowed {
+	if q.Op == policy.Read && !d.Allowed {
 		v.Note = openHistory(r, q.Path)
 	}
 	if d.Rule != nil {

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -168,6 +170,11 @@ func (o *homeOpener) keepListed(lists []homeList, dir string, inHome bool, keep 
 			switch {
 			case name[0] == '$' && inHome:
 				keep(o.follow(o.m.Env.Get(name[1:])))
+			case strings.Contains(name, "*") && !o.m.lacks(dir, path.Dir(name)):
+				matches, _ := fs.Glob(os.DirFS(dir), name) // the patterns are the table's
+				for _, match := range matches {
+					keep(o.follow(dir + "/" + match))
+				}
 			case name[0] != '$' && !o.m.lacks(dir, name):
 				keep(o.follow(dir + "/" + name))
 			}

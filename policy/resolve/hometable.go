@@ -1,14 +1,14 @@
 package resolve
 
 // homeList is a set of paths, with blanks between them, that stay readable in a closed
-// home. A path is relative to the home, or is a variable that names one ($).
+// home. A path is relative to the home, and may have a * in its last name, or is a variable that names one ($).
 type homeList struct{ who, paths string }
 
 // openInHome names only what holds programs, downloads and harmless settings:
 // where a tool keeps a login beside these, the entry is a part of its directory.
 // Package toolchain adds the downloads of the tools that it gives a cache.
 var openInHome = []homeList{
-	{"Go", "$GOROOT sdk .gvm .goenv .g/go .g/versions .config/go/env"},
+	{"Go", "$GOROOT sdk/go* .gvm .goenv .g/go .g/versions .config/go/env"},
 	{"Rust", "$RUSTUP_HOME .rustup"},
 	{"Node's version managers", "$NVM_DIR $VOLTA_HOME $FNM_DIR .nvm .config/nvm .volta .fnm .local/share/fnm .local/share/nvm .nodenv .nvs " +
 		"n/bin n/lib n/include n/n .n"},
@@ -31,7 +31,7 @@ var openInHome = []homeList{
 	{"Haskell, OCaml and Lean", ".ghcup .cabal/bin .cabal/packages .cabal/store .local/state/cabal .stack/programs .stack/snapshots .opam .elan"},
 	{"C and C++", "$VCPKG_ROOT .conan2/p .conan2/profiles .conan/data .local/include .local/lib64 .local/libexec .platformio/packages .platformio/penv .espressif/tools"},
 	{"other languages", ".julia/juliaup .julia/packages .julia/artifacts .julia/compiled .julia/environments .juliaup .local/share/swiftly .zvm .luarocks/lib " +
-		".luarocks/share .nimble/pkgs2 .choosenim R"},
+		".luarocks/share .nimble/pkgs2 .choosenim R/*-library"},
 	{"asdf", ".asdf/bin .asdf/lib .asdf/libexec .asdf/installs .asdf/plugins .asdf/shims .asdfrc"},
 	{"mise", "$MISE_DATA_DIR .local/share/mise .local/state/mise/trusted-configs"},
 	{"other version managers", ".proto/bin .proto/shims .proto/tools .proto/plugins .pkgx .vfox/cache .vfox/sdks .local/share/aquaproj-aqua .tfenv .linuxbrew"},

@@ -96,9 +96,3 @@ func (s *Session) remember(command string, e transform.Effects) {
 	defer s.mu.Unlock()
 	s.runs = append(s.runs[max(len(s.runs)+1-maxRuns, 0):], Run{Command: fmt.Sprintf("%.*s", maxText, command), Effects: e})
 }
-
-func (s *Session) ownRuns() []Run {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.runs)
-}

@@ -61,3 +61,9 @@ func (s *Session) undo(o UndoOptions, text string) (UndoResult, error) {
 }
 
 func first[T any](list []T) []T { return list[:min(len(list), journal.MaxListed)] }
+
+func (s *Session) ownRuns() []Run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.runs)
+}

@@ -20,11 +20,12 @@ func (o opening) maskedRead(f *file, refusal error) (_ policy.Cause, ok bool) {
 	if !ok || !denied.decision.Masked || kind(&f.stat) != unix.S_IFREG {
 		return policy.NoCause, false
 	}
+	status, err := o.caller.Status()
 	hidden := func(r *policy.Resolved) bool {
 		d := r.Decide(denied.request)
-		return !d.Allowed && !d.Masked
+		return !d.Allowed && !d.CopyFor(status.Name())
 	}
-	return denied.decision.Why.Cause, !o.judge.layer.anyPolicy(hidden)
+	return denied.decision.Why.Cause, err == nil && !o.judge.layer.anyPolicy(hidden)
 }
 
 // openMasked returns a descriptor of a masked copy of the file at p. The real

@@ -35,7 +35,7 @@ func (b *Broker) SharedMemory() []string {
 // closeEntries removes the entries that end with the run.
 func (s *sandbox) closeEntries() {
 	if s.policy.SharedMemory == "" {
-		s.entries.Prune()
+		s.entries.Finish()
 		return
 	}
 	for _, entry := range s.entries.MadeByThisRun() {

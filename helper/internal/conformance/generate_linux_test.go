@@ -119,7 +119,7 @@ func (d dice) step() step {
 		case r == aFile && c.act == setsAttrs && a.N == cwd:
 			a.N = -1 // some kernels take it for the current directory, against the manual
 		case a.Place == inRegister && r != aLength && d.oneIn(40):
-			a.N ^= 1 << 32 // the kernel reads these as 32 bits
+			a.N ^= 1 << 48 // the kernel reads these as 32 bits, but for openat2's flags, of which none is so high
 		}
 		s.Args = append(s.Args, a)
 	}

@@ -31,6 +31,9 @@ func TestRandomCallsAreUndone(t *testing.T) {
 			var history strings.Builder
 			for _, call := range rapid.SliceOfN(steps, 80, 80).Draw(rt, "steps") {
 				places := agent.ask(rt, request{Steps: []step{call}, Locate: true}).Places
+				if call.Call == "openat2" { // inside, a FIFO cannot be located under RESOLVE_IN_ROOT
+					call.arg(aOpenFlags).N |= unix.O_NONBLOCK
+				}
 				mayWait := len(places) > 0 && places[0].Type == unix.S_IFIFO
 				if contained(call, places) && !mayWait && agent.ask(rt, request{Steps: []step{call}}).Errno == 0 {
 					fmt.Fprint(&history, "\n\t", call)

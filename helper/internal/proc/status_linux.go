@@ -45,6 +45,12 @@ func (f Fields) Text(name string) string {
 	return rest[:max(strings.IndexAny(rest, " \t\n"), 0)]
 }
 
+// Name returns the program's name, which is the first field.
+func (f Fields) Name() string {
+	line, _, _ := strings.Cut(string(f), "\n")
+	return strings.TrimPrefix(line, "Name:\t")
+}
+
 // Int returns a decimal field, or 0.
 func (f Fields) Int(name string) int {
 	n, _ := strconv.Atoi(f.Text(name))

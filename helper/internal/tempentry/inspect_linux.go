@@ -3,6 +3,7 @@ package tempentry
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,4 +31,11 @@ func inspect(entry string) (f facts, ok bool) {
 // openDir cannot be kept waiting by a FIFO that has taken the name.
 func openDir(name string) (*os.File, error) {
 	return os.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+}
+
+// touchLink sets the time of a symlink itself, by the clock and not by the kernel's
+// coarser tick, which could lie before that of a file. If it fails, sbx clean keeps the entry.
+func touchLink(link string) {
+	now := unix.NsecToTimespec(time.Now().UnixNano())
+	_ = unix.UtimesNanoAt(unix.AT_FDCWD, link, []unix.Timespec{now, now}, unix.AT_SYMLINK_NOFOLLOW)
 }

@@ -11,3 +11,5 @@ import (
 func inspect(string) (facts, bool) { return facts{}, false }
 
 func openDir(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func touchLink(string) {}

@@ -10,14 +10,17 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 
 	"github.com/sbx/sbx/helper/internal/scratch"
 	"github.com/sbx/sbx/policy"
+	"github.com/sbx/sbx/policy/realpath"
 )
 
 // origin says how an entry came to be the workspace's.
@@ -65,6 +68,8 @@ type Record struct {
 	mu sync.Mutex
 	// recent are the claims of this run.
 	recent map[string]claim
+	// used are the entries that this run has made or changed.
+	used map[string]bool
 }
 
 // For returns the record of a run under r.
@@ -118,6 +123,9 @@ func (r *Record) owns(entry string, adopt bool) bool {
 		return false
 	}
 	if r.claimed(entry, now) {
+		if adopt {
+			r.noteUse(entry)
+		}
 		return true
 	}
 	if !r.Adopts || !isVacant(entry, now) {
@@ -172,6 +180,7 @@ func (r *Record) store(how origin, entry string, now facts) {
 		r.recent = map[string]claim{}
 	}
 	r.recent[entry] = claim{how, now.identity, entry}
+	r.noteUse(entry)
 	if r.Dir == "" || !now.unique {
 		return
 	}
@@ -181,6 +190,13 @@ func (r *Record) store(how origin, entry string, now facts) {
 		_ = os.Remove(link)
 		_ = os.Symlink(text, link)
 	}
+}
+
+func (r *Record) noteUse(entry string) {
+	if r.used == nil {
+		r.used = map[string]bool{}
+	}
+	r.used[entry] = true
 }
 
 // Removed drops the claim to an entry, unless another thread has made it again.
@@ -208,22 +224,39 @@ func (r *Record) MadeByThisRun() (entries []string) {
 }
 
 // MadeByAnyRun lists the entries that the workspace's runs have made, and that are still there.
+// It leaves out one in which something is newer than the last run that used it: that is another program's work.
 func (r *Record) MadeByAnyRun() (entries []string) {
-	r.eachKept(func(_ string, c claim) {
-		if c.origin == made && c.holds() {
+	r.eachKept(func(link string, c claim) {
+		if c.origin == made && c.holds() && !changedSince(c.path, realpath.Lstat(link).Modified) {
 			entries = append(entries, c.path)
 		}
 	})
 	return entries
 }
 
+func changedSince(entry string, nanoseconds int64) (changed bool) {
+	_ = filepath.WalkDir(entry, func(name string, _ fs.DirEntry, _ error) error {
+		if changed = realpath.Lstat(name).Modified > nanoseconds; changed {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return changed
+}
+
 // pruneEvery is how many runs that add claims there are to one that prunes.
 const pruneEvery = 16
 
-// Prune now and then drops the claims to entries that other programs have removed.
-func (r *Record) Prune() {
+// Finish dates the claims that the run has used. Now and then it also drops
+// the claims to entries that other programs have removed.
+func (r *Record) Finish() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for entry := range r.used {
+		if r.Dir != "" {
+			touchLink(r.linkFor(entry))
+		}
+	}
 	if len(r.recent) == 0 || rand.IntN(pruneEvery) != 0 {
 		return
 	}
