@@ -60,13 +60,22 @@ func isDue(last time.Time) bool { return time.Since(last).Abs() > measureEvery }
 func (s Store) trim(maxSize int64) (total int64) {
 	runs := s.expire()
 	for _, run := range runs {
-		total += run.Bytes
+		total += run.evictable()
 	}
 	if total > maxSize {
 		// With a tenth to spare, the next run need not do this again.
 		total -= evict(runs, total-maxSize/10*9)
 	}
 	return total
+}
+
+// evictable is the bytes that eviction can free. Only these count against the
+// bound, or one large pinned run would push all others out.
+func (r Run) evictable() int64 {
+	if r.pinned {
+		return r.rebuildable
+	}
+	return r.Bytes
 }
 
 // unreadableAge is how long a run is kept whose own limit cannot be read.
@@ -108,7 +117,7 @@ func sweep(root string) {
 }
 
 // evict frees the wanted bytes if it can: first what a build can make again,
-// then whole runs, each from the oldest on. Runs that are in use stay.
+// then whole runs, each from the oldest on. Runs that are in use or pinned stay.
 func evict(runs []Run, wanted int64) (freed int64) {
 	for i := range runs {
 		if run := &runs[i]; freed < wanted && run.rebuildable > 0 && run.remove(rebuildableDir) == nil {
@@ -116,11 +125,20 @@ func evict(runs []Run, wanted int64) (freed int64) {
 		}
 	}
 	for _, run := range runs {
-		if freed < wanted && run.remove("") == nil {
+		if freed < wanted && !run.pinned && run.remove("") == nil {
 			freed += run.Bytes
 		}
 	}
 	return freed
+}
+
+// sizeBound is what the store is trimmed to as this run ends. An undo leaves
+// that to the next run: it must not evict the runs that the user is walking back to.
+func (c *Config) sizeBound() int64 {
+	if c.isUndo() {
+		return math.MaxInt64
+	}
+	return c.MaxSize
 }
 
 // fits reports whether this run may keep that many more bytes. Earlier runs make room when it ends.
@@ -168,7 +186,7 @@ func (w *writer) free(wanted int64) {
 	evictable := w.rebuildable
 	for _, run := range runs {
 		if run.Status != Running {
-			evictable += run.Bytes
+			evictable += run.evictable()
 		}
 	}
 	if evictable < wanted {

@@ -154,6 +154,6 @@ func (o *Old) learn(r *record, dir string) {
 	o.Lost = cmp.Or(o.Lost, r.lost)
 	if o.State.IsRegular() {
 		o.Rewritten, o.Shared = true, r.flags&flagInPlace != 0 && r.state.Links > 1
-		o.Content = Content{dir, r.blob, r.state.Size, r.state.Mtime}
+		o.Content = Content{dir: dir, name: r.blob, size: r.state.Size, mtime: r.state.Mtime, ino: r.state.Ino}
 	}
 }

@@ -31,6 +31,11 @@ type Config struct {
 	// Undoes and Paths are as in Header. An undo makes no change that it cannot
 	// record, and MaxSize does not keep it from recording.
 	Undoes, Paths []string
+	// Spare has the files that an undo removes just as the runs made them. They are evicted first.
+	Spare map[string]bool
+	// Pinned is set for an undo that replaces someone else's work. All that it
+	// keeps, but for Spare, stays until MaxAge.
+	Pinned bool
 }
 
 // Recorder writes one run's journal. It touches no file until the first change.
@@ -284,7 +289,7 @@ func (r *Recorder) keep(p Place, origin string, s State, how method) record {
 	switch s.Type() {
 	case unix.S_IFREG:
 		var err error
-		if kept.blob, err = r.writer.keep(p, s, how); err != nil {
+		if kept.blob, err = r.writer.keep(p, origin, s, how); err != nil {
 			kept.lost = err.Error()
 		}
 	case unix.S_IFCHR, unix.S_IFBLK:

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -147,6 +148,27 @@ type Content struct {
 	dir, name string
 	size      int64
 	mtime     unix.Timespec
+	ino       uint64
+	// isLive is set by AcceptLateWrites: the file may change yet again.
+	isLive bool
+}
+
+// AcceptLateWrites reports whether the file was kept by a link and written to
+// afterwards, as through a descriptor that was still open. There is no other
+// copy, so o then describes it as it is now.
+func (o *Old) AcceptLateWrites() bool {
+	c := &o.Content
+	if strings.TrimPrefix(c.name, rebuildableDir+"/") != linkName(State{Ino: c.ino}) {
+		return false
+	}
+	now, _ := StatAt(unix.AT_FDCWD, c.dir+"/"+c.name)
+	isKeptInode := now.IsRegular() && now.Ino == c.ino
+	if isIntact := now.Size == c.size && now.Mtime == c.mtime; !isKeptInode || isIntact {
+		return false
+	}
+	c.size, c.mtime, c.isLive = now.Size, now.Mtime, true
+	o.State.Size, o.State.Mtime = now.Size, now.Mtime
+	return true
 }
 
 // Open returns a descriptor for reading. It fails if the file is not as it was kept.
@@ -167,7 +189,8 @@ func (c Content) Open() (int, error) {
 	// The journal's file system may keep coarser times than the workspace's.
 	s, err := StatAt(fd, "")
 	isSameTime := s.Mtime == c.mtime || s.Mtime.Nsec == 0 && s.Mtime.Sec == c.mtime.Sec
-	if err != nil || !s.IsRegular() || s.Size != c.size || !isSameTime {
+	isAsKept := c.isLive || s.Size == c.size && isSameTime
+	if err != nil || !s.IsRegular() || !isAsKept {
 		_ = unix.Close(fd)
 		return -1, fmt.Errorf("its copy %s has changed", path)
 	}
@@ -186,15 +209,22 @@ func (c Content) EqualTo(cursor *nofollow.Cursor, path string) bool {
 	if s, _ := StatAt(dir, name); !s.IsRegular() || s.Size != c.size {
 		return false
 	}
+	return c.equals(func() (int, error) { return nofollow.Open(dir, name) })
+}
+
+// Equal reports whether two kept files have the same content.
+func (c Content) Equal(other Content) bool { return c.size == other.size && c.equals(other.Open) }
+
+func (c Content) equals(open func() (int, error)) bool {
 	kept, err := c.Open()
 	if err != nil {
 		return false
 	}
 	defer unix.Close(kept)
-	present, err := nofollow.Open(dir, name)
+	other, err := open()
 	if err != nil {
 		return false
 	}
-	defer unix.Close(present)
-	return nofollow.Equal(kept, present, c.size)
+	defer unix.Close(other)
+	return nofollow.Equal(kept, other, c.size)
 }

@@ -96,6 +96,7 @@ type Run struct {
 
 	dir         string
 	sealed      bool
+	pinned      bool
 	ending      ending
 	rebuildable int64
 }
@@ -162,6 +163,7 @@ func (r Run) isStillborn() bool {
 func (s Store) read(name string) Run {
 	run := Run{Status: Unreadable, dir: s.dir() + "/" + name, Err: errNoLog}
 	run.Start, run.ID, _ = parseRunName(name)
+	run.pinned = unix.Access(run.dir+"/"+pinnedName, unix.F_OK) == nil
 	log, err := os.Open(run.dir + "/" + logName)
 	if err != nil {
 		if ignoreAbsent(err) != nil {

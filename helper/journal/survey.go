@@ -125,7 +125,7 @@ func (r *Recorder) CloseAfter(failure error) Summary {
 				how = endedOnFault
 			}
 			// While the run is locked, it cannot be evicted itself.
-			r.config.Store.account(c.seal(how, time.Now()), r.config.MaxSize)
+			r.config.Store.account(c.seal(how, time.Now()), r.config.sizeBound())
 			w.close()
 		}
 	}

@@ -19,8 +19,10 @@ import (
 
 const (
 	logName = "log"
-	// rebuildableDir holds the kept files that a build can make again, so that
-	// they can be evicted first.
+	// pinnedName is an empty file that marks a run as Config.Pinned.
+	pinnedName = "pinned"
+	// rebuildableDir holds the kept files that a build, or the run that was
+	// undone, can make again, so that they can be evicted first.
 	rebuildableDir = "rebuildable"
 	// maxCommand bounds the bytes of the command line that the header has.
 	maxCommand = 4096
@@ -93,6 +95,11 @@ func (w *writer) create() (err error) {
 	_ = log.Chmod(0o600) // see makeDir
 	if _, err := log.Write(head); err != nil {
 		return err
+	}
+	if c.Pinned {
+		if err := os.WriteFile(dir+"/"+pinnedName, nil, 0o600); err != nil {
+			return err
+		}
 	}
 	if w.dir, err = unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
 		return err
@@ -196,11 +203,13 @@ const (
 func linkName(s State) string { return fmt.Sprintf("i%080d", s.Ino) }
 
 // keep stores a regular file, and returns its name in the run's directory.
-func (w *writer) keep(p Place, s State, how method) (blob string, err error) {
+func (w *writer) keep(p Place, origin string, s State, how method) (blob string, err error) {
 	if err := w.open(); err != nil {
 		return "", err
 	}
-	prefix, rebuildable := "", w.buildDirs.holds(nofollow.Dir(p.Path), w.config.Store.Workspace)
+	// The origin counts: sources do not become rebuildable by a move into node_modules.
+	isBuilt := w.buildDirs.holds(nofollow.Dir(origin), w.config.Store.Workspace)
+	prefix, rebuildable := "", isBuilt && !w.config.Pinned || w.config.Spare[origin]
 	if !w.fits(s.space, rebuildable) {
 		return "", errTooLarge
 	}
@@ -212,7 +221,7 @@ func (w *writer) keep(p Place, s State, how method) (blob string, err error) {
 	}
 	// Through another link, the kept file could still change. That is a small
 	// risk beside copying all that pnpm has linked, and readers notice it.
-	isSafe := s.Links == 1 || rebuildable
+	isSafe := s.Links == 1 || isBuilt
 	// Whoever holds a lock file open tells by its link count that it was removed.
 	mayBeLock := s.Size == 0
 	if how == byLink && isSafe && !mayBeLock && !w.crossesMounts {
@@ -254,7 +263,7 @@ func (w *writer) copy(p Place, s State, blob string) error {
 	if now, err := StatAt(from, ""); err != nil || now.Ino != s.Ino || !now.IsRegular() {
 		return errors.New("it was replaced meanwhile")
 	}
-	if !w.makeRoom(s.space, isRebuildable(blob)) {
+	if !w.makeRoom(s.space, isRebuildable(blob) && !w.config.isUndo()) {
 		return errNoSpace
 	}
 	to, err := unix.Openat(w.dir, blob, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)

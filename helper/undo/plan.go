@@ -26,6 +26,8 @@ type step struct {
 	makes bool
 	// inPlace is set if the content goes back into the inode that is there.
 	inPlace bool
+	// hasLateWrites is set if the kept file was written to after its removal.
+	hasLateWrites bool
 	// staged is where a file that moves waits for its old place to be free.
 	staged string
 }
@@ -40,17 +42,23 @@ type plan struct {
 	conflicts, lost []journal.Loss
 	// vacated has the present paths that the steps clear, and made the old directories that they put back.
 	vacated, made map[string]bool
-	// inodes counts the old paths of each file that was written to while it had several.
-	inodes map[uint64]int
+	// inodes has the old paths of each file, and rewritten the files that a step restores in place.
+	inodes    map[uint64][]*journal.Old
+	rewritten map[uint64]bool
 }
 
 const whyChanged = "it has changed since"
 
 func newPlan(deltas []journal.Delta, moves journal.Moves, workspace string) *plan {
-	p := &plan{workspace: workspace, moves: moves, vacated: map[string]bool{}, made: map[string]bool{}, inodes: map[uint64]int{}}
+	p := &plan{
+		workspace: workspace, moves: moves, vacated: map[string]bool{}, made: map[string]bool{},
+		inodes: map[uint64][]*journal.Old{}, rewritten: map[uint64]bool{},
+	}
 	defer p.cursor.Reset()
-	for _, d := range deltas {
-		p.inodes[d.Old.State.Ino]++
+	for i := range deltas {
+		if old := &deltas[i].Old; old.State.Exists() {
+			p.inodes[old.State.Ino] = append(p.inodes[old.State.Ino], old)
+		}
 	}
 	for _, d := range deltas {
 		if s := p.consider(d); s != nil {
@@ -66,8 +74,9 @@ func newPlan(deltas []journal.Delta, moves journal.Moves, workspace string) *pla
 	// These checks depend on what all other steps do.
 	p.steps = slices.DeleteFunc(p.steps, func(s *step) bool {
 		if s.removes {
-			p.checkStrays(s.New.Path)
+			p.checkStrays(s.New)
 		}
+		p.noteShared(s)
 		needsPlace := s.Kind == journal.Deleted || s.Kind == journal.Renamed
 		return needsPlace && !p.checkDestination(s)
 	})
@@ -84,12 +93,12 @@ func (p *plan) lose(path, why string) {
 
 // consider returns nil if there is nothing to do, or nothing that can be done.
 func (p *plan) consider(d journal.Delta) *step {
-	s := &step{Delta: d}
+	hasLateWrites := d.Old.AcceptLateWrites()
+	s := &step{Delta: d, hasLateWrites: hasLateWrites}
 	if d.Kind == journal.Deleted {
 		if s.makes = p.canMake(d.Old); !s.makes {
 			return nil
 		}
-		p.noteShared(s)
 		return s
 	}
 	present, err := journal.Stat(&p.cursor, d.New.Path)
@@ -117,9 +126,13 @@ func (p *plan) consider(d journal.Delta) *step {
 		}
 		s.removes = d.Kind == journal.Modified && present.Exists() && present.IsDir() != d.Old.State.IsDir()
 		s.inPlace = s.makes && p.needsSameInode(d, present)
-		p.noteShared(s)
 	}
 	p.checkUnchanged(s, present)
+	if s.inPlace && d.Old.Shared && p.rewritten[present.Ino] { // the step for another of its links does it
+		s.makes, s.inPlace = false, false
+	} else if s.inPlace && d.Old.Shared {
+		p.rewritten[present.Ino] = true
+	}
 	return s
 }
 
@@ -127,6 +140,11 @@ func (p *plan) consider(d journal.Delta) *step {
 func (p *plan) checkUnchanged(s *step, present journal.State) {
 	switch replaces := !present.IsDir() && (s.removes || s.makes); {
 	case s.New.State.IsDir() && present.IsDir():
+		// Its entries have steps of their own. What is at stake is its mode, owner and attributes.
+		isOverwritten := s.Old.State.IsDir() && !present.Matches(s.Old.State)
+		if isOverwritten && s.New.Doubt == "" && !present.Matches(s.New.State) {
+			p.conflict(s.New.Path, whyChanged)
+		}
 	case !present.Exists():
 		p.conflict(s.New.Path, "it has been removed or renamed since")
 	case !present.Matches(s.New.State):
@@ -143,13 +161,20 @@ func (p *plan) needsSameInode(d journal.Delta, present journal.State) bool {
 	if !present.IsRegular() || !d.Old.State.IsRegular() || present.Ino != d.Old.State.Ino {
 		return false
 	} else if d.Old.Shared {
-		return p.inodes[present.Ino] == 1
+		// A link that was kept only after a write through another has other content.
+		return !slices.ContainsFunc(p.inodes[present.Ino], func(link *journal.Old) bool {
+			return link.Path != d.Old.Path && !isSameVersion(*link, d.Old)
+		})
 	}
 	return present.Links == 1 && !policy.Within(d.New.Path, p.workspace)
 }
 
+func isSameVersion(a, b journal.Old) bool {
+	return a.State.Matches(b.State) && a.Content.Equal(b.Content)
+}
+
 func (p *plan) noteShared(s *step) {
-	if s.Old.Shared && s.makes && !s.inPlace {
+	if s.Old.Shared && s.makes && !p.rewritten[s.Old.State.Ino] {
 		p.lose(s.Old.Path, "it is restored, but its other hard links may keep what was written to it")
 	}
 }
@@ -176,11 +201,16 @@ func (p *plan) isRestored(old journal.Old, path string, present journal.State) b
 }
 
 // checkStrays finds entries that the runs did not make in a directory that is to go.
-func (p *plan) checkStrays(dir string) {
+func (p *plan) checkStrays(left journal.New) {
+	dir := left.Path
 	parent, name, err := p.cursor.Parent(dir)
 	if err != nil {
 		return
-	} else if s, _ := journal.StatAt(parent, name); !s.IsDir() {
+	}
+	s, _ := journal.StatAt(parent, name)
+	// The run could not list a directory that it had closed. Its time tells that no entry has come since.
+	isAsLeft := left.Doubt == "" && s.Matches(left.State) && s.Mtime == left.State.Mtime
+	if !s.IsDir() || isAsLeft && unix.Faccessat(parent, name, unix.R_OK|unix.X_OK, 0) == unix.EACCES {
 		return
 	}
 	names, err := nofollow.List(parent, name)
@@ -251,6 +281,20 @@ func (r Run) overlaps(other Run) bool {
 		return cmp.Or(run.End, run.Start)
 	}
 	return r.Start.Before(end(other)) && other.Start.Before(end(r))
+}
+
+// spare returns the files that the runs made, and that no one has touched since.
+func (p *plan) spare() map[string]bool {
+	contested, spare := map[string]bool{}, map[string]bool{}
+	for _, c := range p.conflicts {
+		contested[c.Path] = true
+	}
+	for _, s := range p.steps {
+		if s.Kind == journal.Created && !contested[journal.Relative(s.New.Path, p.workspace)] {
+			spare[s.New.Path] = true
+		}
+	}
+	return spare
 }
 
 // sorted returns each path once, in order.

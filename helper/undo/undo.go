@@ -5,6 +5,7 @@ package undo
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/sbx/sbx/helper/journal"
 )
@@ -26,7 +27,8 @@ type Result struct {
 	Deltas []journal.Delta
 	// Conflicts are the paths that have changed since. Unless it is forced, one is enough to stop it.
 	Conflicts []journal.Loss
-	// NotRestored are the paths that the journal cannot bring back, and Gaps is as in journal.Span.
+	// NotRestored are the paths that the journal cannot bring back. Gaps is as in
+	// journal.Span, and also names the files that come back with later writes.
 	NotRestored []journal.Loss
 	Gaps        []string
 	// Applied is set if it went ahead. Own is then what it changed, as a run.
@@ -35,8 +37,8 @@ type Result struct {
 }
 
 // Undo takes runs back, and records that under c, of which it sets Covers,
-// Undoes and Paths. An error with Result.Applied leaves the undo half done,
-// and a Request with an empty Selection then finishes it.
+// Undoes, Paths, Spare and Pinned. An error with Result.Applied leaves the undo
+// half done, and a Request with an empty Selection then finishes it.
 func Undo(c journal.Config, req Request) (Result, error) {
 	unlock, err := c.Store.Lock()
 	if err != nil {
@@ -73,11 +75,20 @@ func Undo(c journal.Config, req Request) (Result, error) {
 	result := Result{Runs: runs, Conflicts: sorted(p.conflicts), NotRestored: sorted(p.lost), Gaps: span.Gaps}
 	for _, s := range p.steps {
 		result.Deltas = append(result.Deltas, s.Delta)
+		if s.hasLateWrites && s.makes {
+			result.Gaps = append(result.Gaps, fmt.Sprintf("%q was written to after it was removed, and comes back with those writes",
+				journal.Relative(s.Old.Path, c.Store.Workspace)))
+		}
 	}
 	if result.Applied = !req.DryRun && (req.Force || len(p.conflicts) == 0); !result.Applied {
 		return result, nil
 	}
 	c.Paths, c.Covers = req.Paths, func(string) bool { return true }
+	c.Pinned = len(p.conflicts) > 0
+	// What an undo has made is not a command's output, but the user's own files.
+	if !slices.ContainsFunc(runs, Run.IsUndo) {
+		c.Spare = p.spare()
+	}
 	t := tree{recorder: journal.NewRecorder(c), id: c.ID}
 	defer t.cursor.Reset()
 	err = p.apply(&t)

@@ -14,6 +14,7 @@ import (
 	"github.com/sbx/sbx/helper/journal"
 	"github.com/sbx/sbx/helper/protocol"
 	"github.com/sbx/sbx/helper/undo"
+	"github.com/sbx/sbx/policy"
 )
 
 // DiffObject returns what sbx diff --json prints.
@@ -45,9 +46,14 @@ func Diff(c *undo.Comparison, named []string, workspace string, stat bool) (isWh
 	}
 	inRepository := func(path string) bool { return path != "" && slices.Contains(strings.Split(name(path), "/"), ".git") }
 	all := len(files)
-	// git apply refuses a whole patch for one such path.
+	// git apply refuses a whole patch for one such path, or one outside the workspace.
 	if !slices.ContainsFunc(named, inRepository) {
 		files = slices.DeleteFunc(files, func(f undo.File) bool { return inRepository(f.Old.Path) || inRepository(f.New.Path) })
+	}
+	inGit := all - len(files)
+	isOutside := func(path string) bool { return path != "" && !policy.Within(path, workspace) }
+	if !stat && !slices.ContainsFunc(named, isOutside) {
+		files = slices.DeleteFunc(files, func(f undo.File) bool { return isOutside(f.Old.Path) || isOutside(f.New.Path) })
 	}
 	missing := slices.Clone(c.Gaps)
 	err = page(func(s screen) {
@@ -65,8 +71,11 @@ func Diff(c *undo.Comparison, named []string, workspace string, stat bool) (isWh
 	for _, line := range bounded(missing, maxLines) {
 		protocol.Say(os.Stderr, line)
 	}
-	if left := all - len(files); left > 0 {
-		protocol.Say(os.Stderr, "left out "+patch.Count(left, "file")+" in .git: name that directory to see them")
+	if inGit > 0 {
+		protocol.Say(os.Stderr, "left out "+patch.Count(inGit, "file")+" in .git: name that directory to see them")
+	}
+	if outside := all - inGit - len(files); outside > 0 {
+		protocol.Say(os.Stderr, "left out "+patch.Count(outside, "file")+" outside the workspace: name them to see them; --stat lists them")
 	}
 	return len(missing) == 0, err
 }
