@@ -191,7 +191,8 @@ func (r *record) valid() bool {
 	isKnown := r.kind >= kindNoted && r.kind <= kindLeft
 	hasOther := r.kind == kindRename || r.kind == kindExchange
 	blob := strings.TrimPrefix(r.blob, rebuildableDir+"/")
-	return isKnown && isPlain(r.path) && (!hasOther || isPlain(r.other)) && !strings.ContainsAny(blob, "/.")
+	otherIsPlain := !hasOther || isPlain(r.other)
+	return isKnown && isPlain(r.path) && otherIsPlain && !strings.ContainsAny(blob, "/.")
 }
 
 // frame appends a frame with whatever fill writes.

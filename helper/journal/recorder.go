@@ -164,7 +164,8 @@ func (r *Recorder) Rename(from, to Place, exchange bool, act func() error) error
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	coversFrom, coversTo := r.covers(from.Path), r.covers(to.Path)
-	if !r.tracks(from.Path) && !r.tracks(to.Path) || !coversFrom && !coversTo {
+	tracksNeither := !r.tracks(from.Path) && !r.tracks(to.Path)
+	if tracksNeither || !coversFrom && !coversTo {
 		return act()
 	}
 	source, sourceErr := StatAt(from.Dir, from.Name)
@@ -185,7 +186,8 @@ func (r *Recorder) Rename(from, to Place, exchange bool, act func() error) error
 		records = r.displace(to, origin, target)
 	}
 	// What is settled needs no rename to bring it back.
-	if coversFrom && (exchange || r.tracks(from.Path) || r.origins.touched(to.Path)) {
+	needsRecord := exchange || r.tracks(from.Path) || r.origins.touched(to.Path)
+	if coversFrom && needsRecord {
 		move := record{kind: kindRename, path: from.Path, other: to.Path}
 		if exchange {
 			move.kind = kindExchange

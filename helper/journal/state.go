@@ -42,7 +42,8 @@ func (s State) IsRegular() bool { return s.Type() == unix.S_IFREG }
 // of a directory, which follow from its entries.
 func (s State) Matches(o State) bool {
 	sameAccess := s.Mode == o.Mode && s.UID == o.UID && s.GID == o.GID && s.Attributes == o.Attributes
-	return sameAccess && (s.IsDir() || s.Size == o.Size && s.Mtime == o.Mtime && s.Target == o.Target)
+	sameContent := s.Size == o.Size && s.Mtime == o.Mtime && s.Target == o.Target
+	return sameAccess && (s.IsDir() || sameContent)
 }
 
 // StatAt returns the state of a name in a directory, or of dir itself if the name is empty.

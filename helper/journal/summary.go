@@ -76,17 +76,3 @@ type Summary struct {
 	// Err is set if the journal could not be written, from some change on.
 	Err error
 }
-
-func (s *Summary) list(c Change) {
-	if len(s.Changes) < MaxListed {
-		s.Changes = append(s.Changes, c)
-	} else {
-		s.Unlisted++
-	}
-}
-
-func (s *Summary) lose(l Loss) {
-	if s.Lost++; len(s.NotKept) < MaxListed {
-		s.NotKept = append(s.NotKept, l)
-	}
-}

@@ -266,3 +266,17 @@ func (c *closer) seal(how ending, end time.Time) (bytes int64) {
 	}
 	return t.Bytes
 }
+
+func (s *Summary) list(c Change) {
+	if len(s.Changes) < MaxListed {
+		s.Changes = append(s.Changes, c)
+	} else {
+		s.Unlisted++
+	}
+}
+
+func (s *Summary) lose(l Loss) {
+	if s.Lost++; len(s.NotKept) < MaxListed {
+		s.NotKept = append(s.NotKept, l)
+	}
+}

@@ -142,7 +142,8 @@ func (o *homeOpener) holdsUsersLinks(dir string) bool {
 		if strings.HasPrefix(dir, home+"/.") {
 			inCache := policy.Within(dir, o.m.Follow(o.m.Env.Own(hostenv.Cache)).Path)
 			// ~/.config itself is often the repository of dotfiles.
-			return !inCache && (dir == home+"/.config" || dir == home+"/.config/git" || o.m.workTreeOf(dir, home) == "")
+			isSettingsDir := dir == home+"/.config" || dir == home+"/.config/git"
+			return !inCache && (isSettingsDir || o.m.workTreeOf(dir, home) == "")
 		}
 	}
 	return false

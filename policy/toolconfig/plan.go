@@ -149,7 +149,8 @@ func Plan(r *policy.Resolved, h Host) *Settings {
 // Variables returns the entries of env that a helper needs for the logins under p.
 func Variables(p policy.Policy, env hostenv.Env) (entries []string) {
 	r, err := policy.NewResolved(p)
-	if err != nil || !p.Confines() || !p.UsesProxy() && !p.Net {
+	offline := !p.UsesProxy() && !p.Net
+	if err != nil || !p.Confines() || offline {
 		return nil
 	}
 	r.Workspace = os.DevNull // it holds no file; the helper knows the real one

@@ -163,7 +163,8 @@ func assigned(word, rest string) (value string, ok bool) {
 // isHarmless reports text that starts with a switch, or with a shell's variable or command.
 func isHarmless(text string) bool {
 	first, _, _ := strings.Cut(strings.Trim(text, `"'`), " ")
-	return isSwitch(first) || strings.HasPrefix(first, "$(") || strings.HasPrefix(first, "$") && first == strings.ToUpper(first)
+	namesVariable := strings.HasPrefix(first, "$") && first == strings.ToUpper(first)
+	return isSwitch(first) || strings.HasPrefix(first, "$(") || namesVariable
 }
 
 // looksRandom reports a word that changes between digits, small letters and capitals as names

@@ -105,7 +105,8 @@ func (h *fileHandler) floorSuffices(dirfd int, path string, follows bool) bool {
 	}
 	st, err := place{dir: unix.AT_FDCWD, name: full}.lstat()
 	hasOtherNames := kind(&st) == unix.S_IFREG && st.Nlink > 1
-	return err == unix.ENOENT || err == nil && kind(&st) != unix.S_IFLNK && !hasOtherNames
+	isPlainEntry := err == nil && kind(&st) != unix.S_IFLNK && !hasOtherNames
+	return err == unix.ENOENT || isPlainEntry
 }
 
 // floorWrites reports whether writing the file at a real path can be left to the floor.

@@ -50,7 +50,8 @@ func versionOf(f *file) version { return version{identify(&f.stat), birthOf(f.fd
 
 // hasOtherNames reports a regular file that a path other than its own leads to.
 func (f *file) hasOtherNames() bool {
-	return kind(&f.stat) == unix.S_IFREG && !f.nameless() && (f.stat.Nlink > 1 || f.unlinked)
+	hasOtherName := f.stat.Nlink > 1 || f.unlinked
+	return kind(&f.stat) == unix.S_IFREG && !f.nameless() && hasOtherName
 }
 
 // linking comes before the command gives a pinned file another name.
