@@ -66,24 +66,28 @@ type inner struct {
 	token   uint64
 	from    *layer
 	channel *os.File
+	// process is a pidfd of the inner helper.
+	process *os.File
 	mu      sync.Mutex
 	answers *jsontext.Decoder
 }
 
 // gone reports an inner sbx that has died. What it left running gets nothing more.
+// The channel cannot tell: the inner watchdog holds it open for a while longer.
 func (in *inner) gone() bool {
 	if in == nil {
 		return false
 	}
-	hungUp := true
-	if raw, err := in.channel.SyscallConn(); err == nil {
+	exited := true
+	if raw, err := in.process.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { // it fails once the file is closed
-			fds := []unix.PollFd{{Fd: int32(fd)}}
+			// A pidfd is readable once its process has exited: see pidfd_open(2).
+			fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
 			_, _ = unix.Poll(fds, 0)
-			hungUp = fds[0].Revents&unix.POLLHUP != 0
+			exited = fds[0].Revents != 0
 		})
 	}
-	return hungUp
+	return exited
 }
 
 func (in *inner) tell(e event) (answer bool) {
@@ -162,12 +166,21 @@ func (h *nestHandler) join(addr, size uint64) (int, error) {
 	if err != nil || !slices.Contains(sharedMemoryDirs, r.SharedMemory) || h.inners.find(j.Token) != nil {
 		return 0, unix.EINVAL
 	}
+	pid, _ := h.caller.PID() // pidfd_open refuses 0
+	pidfd, err := h.caller.Hold(unix.PidfdOpen(pid, 0))
+	if err = cmp.Or(err, h.caller.StillWaiting()); err != nil { // or the id may be another's by now
+		return 0, err
+	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, err
 	}
 	h.caller.Adopt(pair[1])
-	in := &inner{token: j.Token, from: h.judge.layer, channel: os.NewFile(uintptr(pair[0]), "inner")}
+	h.caller.Disown(pidfd)
+	in := &inner{
+		token: j.Token, from: h.judge.layer,
+		channel: os.NewFile(uintptr(pair[0]), "inner"), process: os.NewFile(uintptr(pidfd), "inner helper"),
+	}
 	in.answers = jsontext.NewDecoder(io.LimitReader(in.channel, maxAnswers))
 	entries := in.from.innermost().entries.Inner(r)
 	h.inners.mu.Lock()
@@ -201,7 +214,7 @@ func (b *Broker) dismiss(s *sandbox) {
 	b.inners.mu.Lock()
 	delete(b.inners.byToken, s.inner.token)
 	b.inners.mu.Unlock()
-	_ = s.inner.channel.Close()
+	_, _ = s.inner.channel.Close(), s.inner.process.Close()
 	defer b.pathMu.lock()()
 	s.closeEntries()
 	b.ipc.removeAll(s)
